@@ -1,0 +1,1 @@
+"""The nyc-flows command."""

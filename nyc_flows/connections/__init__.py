@@ -1,0 +1,1 @@
+"""Access to the places that data comes from and goes to."""

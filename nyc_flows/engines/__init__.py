@@ -1,0 +1,1 @@
+"""Where slices and probes are computed."""

@@ -1,0 +1,43 @@
+"""An engine runs tasks: in this process, or on a cluster's executors."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.spec.common import EngineSpec
+
+T = TypeVar("T")
+
+Task = Callable[[Duck], T]
+"""Work on one slice or file. It and its result can be pickled. Rows travel through the store, not in the result."""
+
+# DuckDB uses every core for one large query. A second task fills the gaps left by downloads and small queries.
+_CONCURRENT_TASKS = 2
+
+
+class Engine(Protocol):
+    def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
+        """Each task's result, in order. The first fault is raised as the task raised it."""
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    memory_mb: int
+
+    def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
+        if len(tasks) < 2:
+            yield from (task(Duck(self.memory_mb)) for task in tasks)
+            return
+        duck = Duck(self.memory_mb // _CONCURRENT_TASKS)
+        with ThreadPoolExecutor(_CONCURRENT_TASKS) as pool:
+            yield from pool.map(lambda task: task(duck), tasks)
+
+
+def memory_mb(spec: EngineSpec) -> int:
+    return int(float(spec.memory_limit[:-2]) * (1000 if spec.memory_limit.endswith("GB") else 1))
+
+
+def open_engine(spec: EngineSpec) -> Engine:
+    return LocalEngine(memory_mb(spec))

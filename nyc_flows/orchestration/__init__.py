@@ -1,0 +1,1 @@
+"""Everything that knows Dagster's assets and runs."""

@@ -1,0 +1,1 @@
+"""Read connectors: listings and parsers."""

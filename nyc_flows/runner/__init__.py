@@ -1,0 +1,1 @@
+"""Carries out one component's plan: compute, check, hand over."""

@@ -1,0 +1,55 @@
+"""What the runner reports."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from nyc_flows.spec.components import Ref
+from nyc_flows.store.manifest import Manifest, Strategy
+
+State = Literal["up_to_date", "out_of_date", "running", "blocked", "paused", "error"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A component after a step of a run."""
+
+    ref: Ref
+    state: State
+    strategy: Strategy | None = None
+    rows: int | None = None
+    slices: int = 0
+    computed: int = 0
+    changed: bool = False
+    rejected: int = 0
+    error: str | None = None
+    seconds: float = 0.0
+    reasons: tuple[str, ...] = ()
+    months: tuple[str, ...] = ()
+    """The months of a read connector that this step synced a change in."""
+    target: str | None = None
+    """Where a write connector delivered."""
+    manifest: Manifest | None = None
+    """The table, or the one that is published or delivered."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A component as it is now, and what a run would do about it."""
+
+    ref: Ref
+    state: State
+    strategy: Strategy | None = None
+    rows: int | None = None
+    slices: int = 0
+    rejected: int = 0
+    changed_at: datetime | None = None
+    reasons: tuple[str, ...] = ()
+    """Why it is not up to date."""
+    notes: tuple[str, ...] = ()
+    """Such as "full: a window without a time key"."""
+    to_compute: int | None = 0
+    """Slices that a run would compute. None when that depends on what its inputs turn out to be."""
+    error: str | None = None
+    due: bool = False
+    """A sensor should run it now: it has work, and is not held, blocked or backing off after a failure."""

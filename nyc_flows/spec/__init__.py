@@ -1,0 +1,1 @@
+"""YAML and SQL files, read into validated models and the component graph."""

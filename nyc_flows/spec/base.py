@@ -1,0 +1,92 @@
+"""What every model of a YAML file shares, and how its mistakes are worded."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from nyc_flows.errors import ProjectError, suggest
+from nyc_flows.spec.document import Document, KeyPath
+
+T = TypeVar("T")
+
+Dialect = Literal["duckdb", "spark", "databricks", "hive", "snowflake", "bigquery"]
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+"""One name or a list of them."""
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in valid:
+                raise mistake(f"Unknown key '{key}'.{suggest(key, valid)}", key)
+        return {key: value for key, value in data.items() if value is not None}
+
+    def given(self, *keys: str) -> list[str]:
+        """Those of `keys` that the file sets."""
+        return [key for key in keys if key in self.model_fields_set]
+
+    def one_of(self, *keys: str) -> str:
+        found = self.given(*keys)
+        if len(found) != 1:
+            raise mistake(f"Give exactly one of {', '.join(keys)}.", *found[1:2])
+        return found[0]
+
+
+def mistake(message: str, key: str = "") -> PydanticCustomError:
+    """An error for a validator to raise, which is reported on the line of `key`."""
+    return PydanticCustomError("mistake", "{message}", {"message": message, "key": key})
+
+
+def validate(model: type[T], data: Any, document: Document, path: KeyPath = ()) -> T:
+    try:
+        return TypeAdapter(model).validate_python(data)
+    except ValidationError as error:
+        # A union reports once for each of its members. The deepest report is about the member that was meant.
+        details = max(error.errors(), key=lambda e: (e["type"] == "mistake", len(e["loc"])))
+        key = details.get("ctx", {}).get("key", "")
+        raise ProjectError(_explain(details, document, path), document.locate(*path, *details["loc"], key)) from None
+
+
+def _explain(details: ErrorDetails, document: Document, path: KeyPath) -> str:
+    context = details.get("ctx", {})
+    for step in details["loc"]:
+        path = (*path, step) if (*path, step) in document.lines else path
+    place = ".".join(map(str, path)) or "the file"
+    match details["type"]:
+        case "mistake":
+            return details["msg"]
+        case "missing":
+            return f"{place} needs the key '{details['loc'][-1]}'."
+        case "union_tag_not_found":
+            return f"{place} needs the key {context['discriminator']}."
+        case "literal_error" | "union_tag_invalid":
+            value = str(context.get("tag", details["input"]))
+            valid = re.findall(r"'([^']*)'", context.get("expected") or context["expected_tags"])
+            return f"{place} cannot be '{value}': the choices are {', '.join(valid)}.{suggest(value, valid)}"
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return f"{place} must hold keys with values."
+        case "tuple_type":
+            return f"{place} must be a list."
+    return f"{place}: {details['msg'].removeprefix('Value error, ')}."

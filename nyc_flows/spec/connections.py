@@ -1,0 +1,57 @@
+"""The connections of project.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr
+
+from nyc_flows.spec.base import Spec
+
+
+class Connection(Spec):
+    description: str = ""
+    access: Literal["read", "write", "read_write"] = "read"
+
+
+class S3Connection(Connection):
+    type: Literal["s3"]
+    bucket: str
+    anonymous: bool = False
+    endpoint_url: str | None = None
+    region: str | None = None
+    profile: str | None = None
+    access_key_id: SecretStr | None = None
+    secret_access_key: SecretStr | None = None
+    session_token: SecretStr | None = None
+
+
+class FolderConnection(Connection):
+    type: Literal["folder"]
+    path: Path
+
+
+class HttpConnection(Connection):
+    type: Literal["http"]
+    base_url: SecretStr
+
+
+class DuckDBConnection(Connection):
+    type: Literal["duckdb"]
+    path: Path
+
+
+class DatabaseConnection(Connection):
+    type: Literal["database"]
+    url: SecretStr
+    """A SQLAlchemy URL."""
+
+
+class WebhookConnection(Connection):
+    type: Literal["webhook"]
+    url: SecretStr
+
+
+ConnectionSpec = Annotated[
+    S3Connection | FolderConnection | HttpConnection | DuckDBConnection | DatabaseConnection | WebhookConnection,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,36 @@
+"""The top level of project.yaml and flow.yaml."""
+
+from nyc_flows.spec.base import Dialect, Names, Spec
+from nyc_flows.spec.common import ComponentSpec, EngineSpec
+from nyc_flows.spec.connections import ConnectionSpec
+from nyc_flows.spec.read import ReadSpec
+from nyc_flows.spec.transform import TransformSpec
+from nyc_flows.spec.write import WriteSpec
+
+
+class FeedSpec(ComponentSpec):
+    input: str
+    access: Names = ()
+    """`all`, or the services that may subscribe besides the feed's own."""
+
+
+class FlowFile(Spec):
+    description: str = ""
+    owner: str = ""
+    """Whom to ask about this flow's feeds. By default, its service."""
+    dialect: Dialect = "duckdb"
+    notify: Names = ()
+    """Webhook connections that hear of failures and recoveries."""
+    read: dict[str, ReadSpec] = {}
+    subscribe: dict[str, str] = {}
+    """Local name: flow.feed."""
+    transform: dict[str, TransformSpec] = {}
+    write: dict[str, WriteSpec] = {}
+    feed: dict[str, FeedSpec] = {}
+
+
+class ProjectFile(Spec):
+    store: str = ".nyc_flows/store"
+    """A folder, or s3://bucket/prefix."""
+    engine: EngineSpec = EngineSpec()
+    connections: dict[str, ConnectionSpec] = {}

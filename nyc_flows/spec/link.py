@@ -1,0 +1,99 @@
+"""The rules that span flows: unique names, subscriptions, cycles and shared targets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from nyc_flows.errors import Location, ProjectError, suggest
+from nyc_flows.spec.components import BrokenFlow, Feed, Flow, Ref, Transform, Write
+from nyc_flows.spec.connections import ConnectionSpec
+from nyc_flows.spec.references import find_references
+from nyc_flows.spec.targets import target_of
+
+_Faults = Iterator[tuple[str, ProjectError]]
+
+
+def link_flows(
+    loaded: Sequence[Flow | BrokenFlow], connections: Mapping[str, ConnectionSpec]
+) -> tuple[dict[str, Flow], dict[str, BrokenFlow]]:
+    _refuse_twins(loaded)
+    spelling = {f.name.lower(): f.name for f in loaded}
+    feeds = {str(c.ref).lower(): c for f in loaded if isinstance(f, Flow) for c in f.components if isinstance(c, Feed)}
+
+    def respell(ref: Ref) -> Ref:
+        feed = feeds.get(str(ref).lower())
+        return feed.ref if feed else Ref(spelling.get(ref.flow.lower(), ref.flow), ref.name)
+
+    flows: dict[str, Flow] = {}
+    broken = {f.name: f for f in loaded if isinstance(f, BrokenFlow)}
+    for flow in loaded:
+        if isinstance(flow, Flow):
+            flows[flow.name] = replace(
+                flow,
+                subscriptions={name: respell(ref) for name, ref in flow.subscriptions.items()},
+                components=tuple(
+                    replace(c, inputs={name: respell(ref) for name, ref in c.inputs.items()}) for c in flow.components
+                ),
+            )
+    faults = [*_refused_subscriptions(flows, feeds, broken), *_cycles(flows), *_shared_targets(flows, connections)]
+    for name, error in faults:
+        if faulty := flows.pop(name, None):
+            broken[name] = BrokenFlow(name, faulty.service, error, faulty.subscriptions)
+    return flows, broken
+
+
+def _refuse_twins(loaded: Sequence[Flow | BrokenFlow]) -> None:
+    services: dict[str, str] = {}
+    for flow in loaded:
+        if other := services.get(flow.name.lower()):
+            raise ProjectError(f"Both {other} and {flow.service} have a flow '{flow.name}'. Rename one of them.")
+        services[flow.name.lower()] = flow.service
+
+
+def _refused_subscriptions(
+    flows: Mapping[str, Flow], feeds: Mapping[str, Feed], broken: Mapping[str, BrokenFlow]
+) -> _Faults:
+    for flow in flows.values():
+        for name, ref in flow.subscriptions.items():
+            feed = feeds.get(str(ref).lower())
+            if ref.flow in broken or (feed and feed.admits(flow.service)):
+                continue
+            if feed:
+                message = (
+                    f"The service '{flow.service}' may not subscribe to {ref}. "
+                    f"Ask its owner, {flows[ref.flow].owner}, to add '{flow.service}' to the feed's access."
+                )
+            else:
+                hint = suggest(str(ref), (str(known.ref) for known in feeds.values()))
+                message = f"The flow {flow.name} subscribes to {ref}, and there is no such feed.{hint}"
+            yield flow.name, ProjectError(message, flow.document.locate("subscribe", name))
+
+
+def _cycles(flows: Mapping[str, Flow]) -> _Faults:
+    components = {c.ref: c for flow in flows.values() for c in flow.components}
+    while True:
+        try:
+            TopologicalSorter({ref: list(c.inputs.values()) for ref, c in components.items()}).prepare()
+            return
+        except CycleError as found:
+            cycle: list[Ref] = found.args[1]
+        reader = components[cycle[1]]
+        where = reader.locate()
+        if isinstance(reader, Transform) and reader.file and reader.sql:
+            references = find_references(reader.sql, reader.dialect)
+            where = Location(reader.file, next(n for name, n in references if reader.inputs[name.lower()] == cycle[0]))
+        error = ProjectError(f"These components form a cycle: {' -> '.join(map(str, cycle))}.", where)
+        faulty = {ref.flow for ref in cycle}
+        yield from ((name, error) for name in faulty)
+        components = {ref: c for ref, c in components.items() if ref.flow not in faulty}
+
+
+def _shared_targets(flows: Mapping[str, Flow], connections: Mapping[str, ConnectionSpec]) -> _Faults:
+    by_lower = {name.lower(): connection for name, connection in connections.items()}
+    owners: dict[object, Ref] = {}
+    for write in (c for flow in flows.values() for c in flow.components if isinstance(c, Write)):
+        if connection := by_lower.get(write.spec.connection.lower()):
+            owner = owners.setdefault(target_of(write.spec, connection), write.ref)
+            if owner != write.ref:
+                message = f"{write.ref} and {owner} write to the same target. Give each its own."
+                yield write.ref.flow, ProjectError(message, write.locate())

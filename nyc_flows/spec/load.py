@@ -1,0 +1,105 @@
+"""Finds a project and reads all of its files."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from nyc_flows.errors import Location, ProjectError
+from nyc_flows.spec.base import validate
+from nyc_flows.spec.components import BrokenFlow, Flow
+from nyc_flows.spec.connections import ConnectionSpec, DuckDBConnection, FolderConnection
+from nyc_flows.spec.document import Document, KeyPath, read_document
+from nyc_flows.spec.files import ProjectFile
+from nyc_flows.spec.link import link_flows
+from nyc_flows.spec.load_flow import load_flow
+from nyc_flows.spec.project import Project
+from nyc_flows.spec.secrets import collect_secrets
+
+EXAMPLE = Path(__file__).resolve().parent.parent / "example"
+
+
+def find_project(given: str | Path | None = None) -> Path:
+    """The folder given, or NYC_FLOWS_PROJECT, or the nearest with a project.yaml, or the bundled example."""
+    if chosen := given or os.environ.get("NYC_FLOWS_PROJECT"):
+        root = Path(chosen).expanduser().resolve()
+        if not (root / "project.yaml").is_file():
+            raise ProjectError(f"There is no project.yaml in {root}. `nyc-flows init DIR` makes a project.")
+        return root
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / "project.yaml").is_file()), EXAMPLE)
+
+
+def load_project(root: Path) -> Project:
+    """A mistake in project.yaml raises. A mistake in a flow puts that flow in `broken`."""
+    root = root.resolve()
+    # The bundled example may be installed read-only, so its relative paths start at the working folder.
+    base = Path.cwd() if root == EXAMPLE else root
+    document = read_document(root / "project.yaml")
+    unset: dict[str, ProjectError] = {}
+    settings = validate(ProjectFile, _expand_settings(document, unset), document)
+    connections = {name: _anchor(c, base) for name, c in settings.connections.items()}
+    if len({name.lower() for name in (*connections, *unset)}) < len(connections) + len(unset):
+        raise ProjectError("Two connections' names differ only in letter case.", document.locate("connections"))
+
+    loaded: list[Flow | BrokenFlow] = [
+        load_flow(file, settings.engine, connections | unset)
+        for file in sorted(root.glob("*/*/flow.yaml"))
+        if not any(part.startswith(".") for part in file.relative_to(root).parts)
+    ]
+    if misplaced := [*root.glob("flow.yaml"), *root.glob("[!.]*/flow.yaml"), *root.glob("[!.]*/*/flow.yml")]:
+        raise ProjectError("A flow's file belongs at SERVICE/FLOW/flow.yaml.", Location(misplaced[0]))
+    flows, broken = link_flows(loaded, connections)
+    engines = [c.engine for flow in flows.values() for c in flow.components if hasattr(c, "engine")]
+    return Project(
+        root=root,
+        state=base / ".nyc_flows",
+        store=_store(settings.store, base, document),
+        engine=settings.engine,
+        connections=connections | unset,
+        flows=flows,
+        broken=broken,
+        secrets=collect_secrets([*connections.values(), settings.engine, *engines]),
+    )
+
+
+def _expand_settings(document: Document, unset: dict[str, ProjectError]) -> Any:
+    """The file's data with variables filled in. Connections that need an unset one are moved to `unset`."""
+    if not isinstance(document.data, dict) or not isinstance(document.data.get("connections"), dict):
+        return _expand(document.data, (), document)
+    connections = {}
+    for name, settings in document.data["connections"].items():
+        try:
+            connections[name] = _expand(settings, ("connections", name), document)
+        except ProjectError as error:
+            unset[name] = error
+    return {**_expand({**document.data, "connections": {}}, (), document), "connections": connections}
+
+
+def _expand(value: Any, path: KeyPath, document: Document) -> Any:
+    def look_up(match: re.Match[str]) -> str:
+        found = os.environ.get(match[1]) or match[2]
+        if found is None:
+            raise ProjectError(f"The environment variable {match[1]} is not set.", document.locate(*path))
+        return found
+
+    if isinstance(value, dict):
+        return {key: _expand(item, (*path, key), document) for key, item in value.items()}
+    if isinstance(value, str) and value:
+        # A value that expands to nothing counts as not given, so that "${ENDPOINT:-}" is optional.
+        return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", look_up, value) or None
+    return value
+
+
+def _anchor(connection: ConnectionSpec, base: Path) -> ConnectionSpec:
+    if isinstance(connection, FolderConnection | DuckDBConnection):
+        return connection.model_copy(update={"path": (base / connection.path.expanduser()).resolve()})
+    return connection
+
+
+def _store(store: str, base: Path, document: Document) -> str:
+    if re.match(r"s3://[^/]", store):
+        return store.rstrip("/")
+    if "://" in store:
+        raise ProjectError("The store is a folder or s3://bucket/prefix.", document.locate("store"))
+    return str((base / Path(store).expanduser()).resolve())

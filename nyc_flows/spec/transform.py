@@ -1,0 +1,59 @@
+"""A transform in flow.yaml."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from nyc_flows.spec.base import Dialect, Names, Spec, mistake
+from nyc_flows.spec.common import TableSpec
+
+STEPS = ("wrangle", "derive", "filter", "group_by", "aggregate", "drop")
+
+
+class Join(Spec):
+    left: str
+    right: str
+    type: Literal["inner", "left", "right", "full"] = "inner"
+    keys: dict[str, str]
+    """Left column: right column."""
+
+
+class TransformSpec(TableSpec):
+    dialect: Dialect | None = None
+    strategy: Literal["auto", "full", "incremental"] = "auto"
+    """`full` rebuilds the whole table on any change. `incremental` makes a fall-back to `full` an error."""
+    python: str | None = None
+    """A file with `def transform(session, inputs)`."""
+    pandas: str | None = None
+    """A file with `def transform(inputs)`."""
+    inputs: Names = ()
+    rowwise: bool = False
+    """The pandas function treats each row of its first input alone."""
+    input: str | None = None
+    join: Join | None = None
+    wrangle: tuple[str, ...] | str = ()
+    derive: dict[str, str] = {}
+    filter: str | None = None
+    group_by: Names = ()
+    aggregate: dict[str, str] = {}
+    drop: Names = ()
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.given("python", "pandas", "input", "join"):
+            self.one_of("python", "pandas", "input", "join")
+        if (steps := self.given(*STEPS)) and self.language != "nodes":
+            raise mistake(f"'{steps[0]}' needs 'input' or 'join'.", steps[0])
+        if self.inputs and self.language not in ("python", "pandas"):
+            raise mistake("'inputs' goes with 'python' or 'pandas'. A SQL file names its inputs as {{name}}.", "inputs")
+        if self.rowwise and not (self.pandas and self.inputs):
+            raise mistake("'rowwise' goes with 'pandas' and at least one input.", "rowwise")
+        return self
+
+    @property
+    def language(self) -> Literal["sql", "python", "pandas", "nodes"]:
+        if self.python:
+            return "python"
+        if self.pandas:
+            return "pandas"
+        return "nodes" if self.input or self.join else "sql"

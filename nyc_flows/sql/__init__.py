@@ -1,0 +1,1 @@
+"""Queries in any dialect, turned into DuckDB SQL that means the same."""

@@ -1,0 +1,1 @@
+"""Delta tables with manifests: snapshot, stage, commit, history and clean."""

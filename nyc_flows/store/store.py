@@ -1,0 +1,92 @@
+"""The place that holds every table, and the Parquet files in it."""
+
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nyc_flows.connections.folder import Folder
+from nyc_flows.connections.objects import Objects
+from nyc_flows.schema import Schema, literal, no_rows, quote
+from nyc_flows.spec.components import Ref
+from nyc_flows.store.manifest import ColumnStats, DataFile
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_LONGEST_STAT = 64
+
+
+@dataclass(frozen=True)
+class Store:
+    url: str
+    """An absolute folder, or s3://bucket/prefix."""
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Folder(Path(self.url), writable=True)
+
+    def delta_options(self) -> dict[str, str]:
+        """What the deltalake library needs to reach the store."""
+        return {}
+
+    @contextmanager
+    def local(self, files: Iterable[DataFile]) -> Iterator[list[str]]:
+        """A local path for each file, good until the block ends. Raises MissingObjectError for one that is gone."""
+        yield [str(self.objects.fetch(file.key, Path(self.url))) for file in files]
+
+    @contextmanager
+    def draft(self, table: Ref, *, side: bool = False) -> Iterator["Draft"]:
+        """Room for one new file of `table`. A side file, such as rejects, is not part of the Delta table."""
+        key = f"{side_folder(table) + 'files/' if side else table_folder(table)}part-{uuid.uuid4().hex}.parquet"
+        # Beside the table, so that keeping the file is a rename.
+        drafts = Path(self.url, side_folder(table), "drafts")
+        drafts.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=drafts) as folder:
+            yield Draft(self, key, str(Path(folder, "part.parquet")))
+
+
+@dataclass(frozen=True)
+class Draft:
+    store: Store
+    key: str
+    path: str
+
+    def write(self, connection: "DuckDBPyConnection", query: str) -> tuple[DataFile, ...]:
+        """Store the query's rows, whose types must be stored types. No rows make no file."""
+        options = "FORMAT parquet, COMPRESSION snappy, RETURN_STATS"
+        ((_, rows, size, _, stats, *_),) = connection.execute(
+            f"COPY (\n{query}\n) TO {literal(self.path)} ({options})"
+        ).fetchall()
+        if not rows:
+            return ()
+        self.store.objects.put(Path(self.path), self.key)
+        columns = {name[1:-1].replace('""', '"'): _column_stats(found) for name, found in stats.items()}
+        return (DataFile(key=self.key, rows=rows, size=size, stats=columns),)
+
+
+def table_folder(table: Ref) -> str:
+    return f"{table.flow}/{table.name}/"
+
+
+def side_folder(table: Ref) -> str:
+    """Delta's VACUUM leaves a folder alone whose name starts with an underscore."""
+    return f"{table_folder(table)}_nyc/"
+
+
+def scan(paths: Iterable[str], columns: Schema) -> str:
+    """A query for `columns` of the Parquet files at local `paths`, in order. A column that a file lacks is null."""
+    listed = ", ".join(map(literal, paths))
+    if not listed:
+        return no_rows(columns)
+    files = f"FROM read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
+    return f"SELECT {', '.join(quote(c.name) for c in columns)} FROM ({no_rows(columns)} UNION ALL BY NAME {files})"
+
+
+def _column_stats(found: dict[str, str]) -> ColumnStats:
+    low, high = (text[:_LONGEST_STAT] if (text := found.get(end)) is not None else None for end in ("min", "max"))
+    return ColumnStats(nulls=int(found["null_count"]) if "null_count" in found else None, min=low, max=high)

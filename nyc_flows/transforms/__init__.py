@@ -1,0 +1,1 @@
+"""SQL files, DataFrame code, recipes and nodes, each compiled to one query."""

@@ -1,0 +1,1 @@
+"""Write connectors: formats and delivery."""

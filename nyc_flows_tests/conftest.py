@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    # Nothing listens on the discard port: a client that a test gave no endpoint fails here, on loopback.
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    DAGSTER_DISABLE_TELEMETRY="1",
+    SPARK_LOCAL_IP="127.0.0.1",
+)
+for name in ("NYC_FLOWS_PROJECT", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
+    os.environ.pop(name, None)
+
+pytest_plugins = ["nyc_flows_tests.support.s3"]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and tutorials beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared, with the real data and the tutorials, is not here")
+    return folder
+
+
+@pytest.fixture
+def site(tmp_path):
+    from nyc_flows_tests.support.site import Site
+
+    return Site(tmp_path / "project")

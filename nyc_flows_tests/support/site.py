@@ -1,0 +1,74 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.runner.job import Options
+from nyc_flows.spec.load import load_project
+from nyc_flows.store.store import Store, scan
+
+BIN = Path(sys.executable).parent
+
+PROJECT = """
+store: store
+connections:
+  src: {type: folder, path: src}
+  out: {type: folder, path: out, access: read_write}
+"""
+
+
+class Site:
+    """A project in a temporary folder, with the connections `src` and `out`."""
+
+    def __init__(self, root):
+        self.root = root
+        self.write("project.yaml", PROJECT)
+
+    def write(self, path, content):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        return file
+
+    def flow(self, yaml, at="team/f", **sql):
+        """Writes flow.yaml, and NAME.sql for each keyword."""
+        self.write(f"{at}/flow.yaml", yaml)
+        for name, query in sql.items():
+            self.write(f"{at}/{name}.sql", query)
+
+    def load(self):
+        return load_project(self.root)
+
+    def run(self, *names, **options):
+        """Brings components up to date without Dagster, and gives each one's outcome by `flow.name`."""
+        from nyc_flows.runner.update import update_all
+
+        project = self.load()
+        outcomes = update_all(project, project.select(names), Options(**options))
+        return {str(ref): outcome for ref, outcome in outcomes.items()}
+
+    def build(self, *names, **options):
+        """Like `run`, where nothing may fail."""
+        outcomes = self.run(*names, **options)
+        assert not {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
+        return outcomes
+
+    def content(self, name):
+        from nyc_flows.store.tables import read_snapshot
+
+        project = self.load()
+        return read_snapshot(Store(project.store), project.table(project.find(name).ref).ref).manifest.content
+
+    def rows(self, name, query="FROM t ORDER BY ALL"):
+        """The result of a query on the stored table, which it knows as `t`."""
+        content = self.content(name)
+        with Store(self.load().store).local(content.files) as paths, Duck().connect() as connection:
+            connection.execute(f"CREATE VIEW t AS {scan(paths, content.columns)}")
+            return connection.execute(query).fetchall()
+
+    def command(self, *arguments, program="nyc-flows", **env):
+        """Runs nyc-flows or dagster on this project in a process of its own."""
+        env = {**os.environ, "NYC_FLOWS_PROJECT": str(self.root), **env}
+        return subprocess.run([BIN / program, *arguments], cwd=self.root, env=env, capture_output=True, text=True)
