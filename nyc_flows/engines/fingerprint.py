@@ -1,0 +1,36 @@
+"""Tells whether two sets of rows are the same, in any order."""
+
+from typing import TYPE_CHECKING
+
+from nyc_flows.schema import Column, Schema, quote
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+Fingerprint = tuple[int, int]
+"""The number of rows and the sum of their hashes. Comparable within one version of DuckDB."""
+
+
+def row_hash(columns: Schema) -> str:
+    """A SQL expression to sum over rows. A sum sees repeated rows, which XOR cancels."""
+    # DuckDB combines the columns' hashes almost linearly, so sums could miss values swapped between rows. The outer
+    # hash mixes them.
+    return f"hash(hash({', '.join(['0', *map(_distinguishable, columns)])}))"
+
+
+def fingerprint(connection: "DuckDBPyConnection", query: str, columns: Schema, *, ordered: bool = False) -> Fingerprint:
+    if ordered:
+        position = Column("__position", "BIGINT")
+        query, columns = f"SELECT *, row_number() OVER () AS {position.name} FROM ({query})", (*columns, position)
+    ((rows, total),) = connection.execute(f"SELECT count(*), sum({row_hash(columns)}) FROM ({query})").fetchall()
+    return rows, total or 0
+
+
+def _distinguishable(column: Column) -> str:
+    """hash() gives 0.0 and -0.0, [] and NULL, and some wide decimals the same value."""
+    name = quote(column.name)
+    if column.type in ("DOUBLE", "FLOAT"):
+        return f"{name}, signbit({name})"
+    if column.type.startswith(("DECIMAL", "STRUCT", "MAP")) or column.type.endswith("]"):
+        return f"CAST({name} AS VARCHAR)"
+    return name
