@@ -27,6 +27,8 @@ class TransformSpec(TableSpec):
     pandas: str | None = None
     """A file with `def transform(inputs)`."""
     inputs: Names = ()
+    files: Names = ()
+    """Other files that the Python code reads, such as a model. Editing one recomputes the transform."""
     rowwise: bool = False
     """The pandas function treats each row of its first input alone."""
     input: str | None = None
@@ -46,6 +48,8 @@ class TransformSpec(TableSpec):
             raise mistake(f"'{steps[0]}' needs 'input' or 'join'.", steps[0])
         if self.inputs and self.language not in ("python", "pandas"):
             raise mistake("'inputs' goes with 'python' or 'pandas'. A SQL file names its inputs as {{name}}.", "inputs")
+        if self.files and self.language not in ("python", "pandas"):
+            raise mistake("'files' goes with 'python' or 'pandas'.", "files")
         if self.rowwise and not (self.pandas and self.inputs):
             raise mistake("'rowwise' goes with 'pandas' and at least one input.", "rowwise")
         return self

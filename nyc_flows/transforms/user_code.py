@@ -1,0 +1,110 @@
+"""Runs a user's Python file afresh, apart from every other flow's, and words its faults."""
+
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from nyc_flows.errors import FlowsError, Location
+from nyc_flows.spec.components import Transform
+from nyc_flows.transforms.source import code_files, find_module, import_folders, package_folder
+
+MAIN = "nyc_flows_transform"
+
+# sys.modules and sys.stdout belong to the whole process.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+class _NoBytecode(SourceFileLoader):
+    """Cached bytecode is judged by size and whole seconds, so it can hide an edit."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+
+class _ProjectFinder:
+    def __init__(self, transform: Transform) -> None:
+        self.folders = import_folders(transform)
+        self.files = code_files(transform)
+        self.names = {MAIN}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        parent, _, last = name.rpartition(".")
+        if name in sys.stdlib_module_names or (parent and parent not in self.names):
+            return None
+        found = find_module(last, [Path(folder) for folder in path] if path else self.folders)
+        if found is None or (found.is_dir() and not parent and _is_installed(name, found)):
+            return None
+        if found.is_file() and found not in self.files:
+            raise ImportError(f"Edits to {found.name} would go unseen. Use an import statement, or list it in 'files'.")
+        self.names.add(name)
+        return _module_spec(name, found)
+
+
+@contextmanager
+def user_function(transform: Transform, names: Mapping[str, object]) -> Iterator[Callable[..., Any]]:
+    """The file's `transform`, to call inside the block. The file may use `names` without importing them."""
+    assert transform.file
+    finder = _ProjectFinder(transform)
+    with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
+        sys.meta_path.insert(0, finder)
+        try:
+            yield _load(transform.file, names)
+        except (Exception, SystemExit) as error:
+            raise _explain(error, transform.file, finder.files) from error
+        finally:
+            sys.meta_path.remove(finder)
+            for name in finder.names:
+                sys.modules.pop(name, None)
+
+
+def project_modules() -> list[ModuleType]:
+    """The user's modules that are loaded, inside a `user_function` block."""
+    return [m for m in list(sys.modules.values()) if isinstance(getattr(m, "__loader__", None), _NoBytecode)]
+
+
+def _load(file: Path, names: Mapping[str, object]) -> Callable[..., Any]:
+    module = sys.modules[MAIN] = module_from_spec(_module_spec(MAIN, file))
+    vars(module).update(names)
+    _NoBytecode(MAIN, str(file)).exec_module(module)
+    if not callable(function := getattr(module, "transform", None)):
+        raise FlowsError("This file must define a function called transform.")
+    return function
+
+
+def _module_spec(name: str, found: Path) -> ModuleSpec:
+    if found.is_file():
+        spec = spec_from_file_location(name, found, loader=_NoBytecode(name, str(found)))
+    else:
+        spec = ModuleSpec(name, None)
+    assert spec
+    spec.submodule_search_locations = [str(folder)] if (folder := package_folder(found)) else None
+    return spec
+
+
+def _is_installed(name: str, folder: Path) -> bool:
+    """A folder of data or a service may share its name with a library."""
+    spec = PathFinder.find_spec(name)
+    return spec is not None and str(folder) not in (spec.submodule_search_locations or ())
+
+
+def _explain(error: BaseException, main: Path, files: Sequence[Path]) -> FlowsError:
+    if isinstance(error, FlowsError) and error.where:
+        return error
+    if isinstance(error, SyntaxError) and Path(error.filename or "") in files:
+        return FlowsError(f"SyntaxError: {error.msg}", Location(Path(error.filename or ""), error.lineno or 1))
+    frames = [Location(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    *callers, where = [frame for frame in frames if frame.file in files] or [Location(main)]
+    if isinstance(error, FlowsError):
+        message = error.message
+    elif isinstance(error, SystemExit):
+        message = "The code called exit(). Return a DataFrame, or raise an exception."
+    else:
+        message = f"{type(error).__name__}: {error}"
+    return FlowsError(message + "".join(f"\n  called from {caller}" for caller in reversed(callers)), where)
