@@ -1,0 +1,50 @@
+"""A user's query, in any dialect, as one checked DuckDB SELECT."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.errors import FlowsError, Location, suggest
+from nyc_flows.schema import Column, Schema, no_rows
+from nyc_flows.spec.base import Dialect
+from nyc_flows.spec.references import find_references, replace_references
+from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.native import bind, confine
+from nyc_flows.sql.query import Query, define_input, view_name
+
+
+def translate(text: str, dialect: Dialect, inputs: Mapping[str, Schema], where: Location) -> Query:
+    """`text` names its `inputs` as {{name}}, and its first line is at `where`."""
+    try:
+        return _translate(_name_views(text, dialect, inputs), dialect, inputs)
+    except Mistake as mistake:
+        raise FlowsError(mistake.message, replace(where, line=where.line + (mistake.line or 1) - 1)) from None
+
+
+def _name_views(text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> str:
+    for name, line in find_references(text, dialect):
+        if name.lower() not in inputs:
+            raise Mistake(f"{{{{{name}}}}} is not an input.{suggest(name, inputs)}", line)
+    mark = '"' if dialect in ("duckdb", "snowflake") else "`"
+    return replace_references(text, dialect, lambda name: mark + view_name(name) + mark)
+
+
+def _translate(text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> Query:
+    with Duck().connect(only=[]) as connection:
+        for name, schema in inputs.items():
+            connection.execute(define_input(name, no_rows(schema)))
+        if dialect != "duckdb":
+            import sqlglot
+
+            text = sqlglot.transpile(text, read=dialect, write="duckdb")[0]
+        sql = confine(connection, text, inputs)
+        return Query(sql, _unique(bind(connection, sql, inputs)))
+
+
+def _unique(columns: tuple[Column, ...]) -> Schema:
+    seen = set()
+    for name, _ in columns:
+        if name.lower() in seen:
+            raise Mistake(f"The query gives two columns named '{name}'. Rename one with AS, or leave it out.")
+        seen.add(name.lower())
+    return columns
