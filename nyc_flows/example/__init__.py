@@ -1,0 +1,1 @@
+"""The bundled example: a project, and the code that generates its samples and copies it."""

@@ -1,0 +1,63 @@
+"""Puts the example in place: samples for the bundled project, or a copy of it for the user to edit."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from nyc_flows.errors import FlowsError, ProjectError
+from nyc_flows.example.samples.generate import generate_samples
+from nyc_flows.example.tlc import TlcMonths, point_at_tlc
+from nyc_flows.spec.load import EXAMPLE
+from nyc_flows.spec.project import Project
+
+_IGNORED_BY_GIT = (".nyc_flows/", "__pycache__/", "/store/", "/exports/", "/warehouse.duckdb*")
+
+
+def ensure_samples(project: Project) -> None:
+    """Generates the bundled example's samples, once. They appear whole, even when processes race to make them."""
+    samples = project.state / "samples"
+    if project.root != EXAMPLE or samples.exists():
+        return
+    try:
+        project.state.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=project.state) as scratch:
+            draft = Path(scratch, "samples")
+            generate_samples(draft)
+            draft.rename(samples)
+    except OSError as error:
+        if not samples.exists():
+            raise FlowsError(f"Cannot write the example's samples to {samples}: {error.strerror}.") from error
+
+
+def copy_example(target: Path, tlc: TlcMonths | None = None) -> None:
+    """Makes a project in `target`, which must be new or empty. With `tlc`, its flow `trips` reads those real months."""
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise ProjectError(f"{target} is not an empty folder. Give `init` a new or empty one.")
+        _copy_project(target)
+        generate_samples(target / "samples")
+        if tlc:
+            point_at_tlc(target, tlc)
+    except OSError as error:
+        raise FlowsError(f"Cannot make a project in {target}: {error.strerror}.") from error
+
+
+def _copy_project(target: Path) -> None:
+    from nyc_flows.spec.json_schema import write_schemas
+
+    (target / "schemas").mkdir(parents=True)
+    write_schemas(target / "schemas")
+    (target / ".gitignore").write_text("\n".join(_IGNORED_BY_GIT) + "\n")
+    # The bundled project hides what it writes in the working folder. A copy has a folder of its own to show it in.
+    settings = (EXAMPLE / "project.yaml").read_bytes().replace(b".nyc_flows/", b"")
+    (target / "project.yaml").write_bytes(_editor_hint("schemas/project.schema.json") + settings)
+    for flow in EXAMPLE.glob("*/*/flow.yaml"):
+        folder = target / flow.parent.relative_to(EXAMPLE)
+        folder.mkdir(parents=True)
+        (folder / flow.name).write_bytes(_editor_hint("../../schemas/flow.schema.json") + flow.read_bytes())
+        for code in (*flow.parent.glob("*.sql"), *flow.parent.glob("*.py")):
+            shutil.copyfile(code, folder / code.name)
+
+
+def _editor_hint(schema: str) -> bytes:
+    return f"# yaml-language-server: $schema={schema}\n".encode()

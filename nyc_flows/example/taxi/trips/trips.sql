@@ -1,0 +1,43 @@
+WITH both_colours AS (
+    SELECT
+        'yellow' AS cab_type, vendor, payment_type, pickup_at, dropoff_at, pickup_zone, dropoff_zone,
+        pickup_longitude, pickup_latitude, dropoff_longitude, dropoff_latitude,
+        passenger_count, trip_distance, fare_amount, tip_amount, tolls_amount, total_amount
+    FROM {{yellow}}
+    UNION ALL
+    SELECT
+        'green' AS cab_type, vendor, payment_type, pickup_at, dropoff_at, pickup_zone, dropoff_zone,
+        pickup_longitude, pickup_latitude, dropoff_longitude, dropoff_latitude,
+        passenger_count, trip_distance, fare_amount, tip_amount, tolls_amount, total_amount
+    FROM {{green}}
+)
+
+SELECT
+    cab_type,
+    CASE vendor WHEN '1' THEN 'CMT' WHEN '2' THEN 'VTS' ELSE vendor END AS vendor,
+    pickup_at,
+    CASE WHEN dropoff_at >= pickup_at THEN dropoff_at END AS dropoff_at,
+    pickup_zone,
+    dropoff_zone,
+    -- A meter with no satellite fix reports zero.
+    nullif(pickup_longitude, 0) AS pickup_longitude,
+    nullif(pickup_latitude, 0) AS pickup_latitude,
+    nullif(dropoff_longitude, 0) AS dropoff_longitude,
+    nullif(dropoff_latitude, 0) AS dropoff_latitude,
+    passenger_count,
+    CASE WHEN trip_distance BETWEEN 0 AND 1000 THEN trip_distance END AS miles,
+    CASE
+        WHEN upper(payment_type) IN ('1', '1.0', 'CRD', 'CRE', 'CREDIT') THEN 'card'
+        WHEN upper(payment_type) IN ('2', '2.0', 'CSH', 'CAS', 'CASH') THEN 'cash'
+        WHEN upper(trim(payment_type)) IN ('3', '3.0', 'NOC', 'NO', 'NO CHARGE') THEN 'no charge'
+        WHEN upper(payment_type) IN ('4', '4.0', 'DIS', 'DISPUTE') THEN 'dispute'
+        WHEN payment_type IN ('0', '0.0') THEN 'flex fare'
+        ELSE 'unknown'
+    END AS payment,
+    fare_amount,
+    tip_amount,
+    tolls_amount,
+    total_amount
+FROM both_colours
+-- Meters lose the time. Many restart in January 2009, and give themselves away by a zone: no file before 2011 has one.
+WHERE year(pickup_at) BETWEEN CASE WHEN pickup_zone IS NULL THEN 2009 ELSE 2011 END AND 2040
