@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from nyc_flows.spec.components import Ref
 from nyc_flows.store.manifest import Manifest, Strategy
@@ -53,3 +53,21 @@ class Standing:
     error: str | None = None
     due: bool = False
     """A sensor should run it now: it has work, and is not held, blocked or backing off after a failure."""
+
+
+def outcome_of(ref: Ref, manifest: Manifest | None, **fields: Any) -> Outcome:
+    """An up-to-date outcome with the figures of `manifest`."""
+    if manifest is None:
+        return Outcome(ref, "up_to_date", **fields)
+    content = manifest.content
+    slices = len(content.partials or content.slices)
+    return Outcome(
+        ref,
+        "up_to_date",
+        content.strategy,
+        content.rows,
+        slices,
+        rejected=content.rejected,
+        manifest=manifest,
+        **fields,
+    )

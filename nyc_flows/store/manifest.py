@@ -60,6 +60,8 @@ class Seen(Record):
     """An input as a transform last read it."""
 
     data_version: str
+    columns: Schema
+    """Those that the transform reads."""
     slices: dict[str, tuple[DataFile, ...]]
     months: dict[str, dict[str, int]] = {}
     """For an input read by month, the probe of each file: its rows in each month."""
@@ -104,6 +106,14 @@ class Content(Record):
     @property
     def files(self) -> tuple[DataFile, ...]:
         return tuple(file for part in self.slices for file in part.files)
+
+    @property
+    def side_files(self) -> tuple[DataFile, ...]:
+        return (
+            *(file for part in self.slices for file in part.rejects),
+            *(file for part in self.partials for file in part.files),
+            *(file for seen in self.inputs.values() for file in seen.strays.values()),
+        )
 
     @property
     def rows(self) -> int:

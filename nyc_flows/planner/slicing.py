@@ -1,0 +1,74 @@
+"""From a strategy and the inputs' files to the slices that a table should have."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from nyc_flows.planner.combine import Combination
+from nyc_flows.planner.months import Presence, possible_months
+from nyc_flows.schema import Column
+from nyc_flows.store.manifest import DataFile, Seen, Strategy
+
+WHOLE = "all"
+
+
+@dataclass(frozen=True)
+class Slicing:
+    strategy: Strategy
+    divided: Mapping[str, Column | None] = field(default_factory=dict)
+    """The inputs that a slice reads only part of, each with its time column if it is read by month."""
+    presence: Presence | None = None
+    combination: Combination | None = None
+    forced_by: str | None = None
+
+    @staticmethod
+    def full(forced_by: str) -> "Slicing":
+        return Slicing("full", forced_by=forced_by)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (f"full: {self.forced_by}",) if self.forced_by else ()
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of one input that one slice reads."""
+
+    files: tuple[DataFile, ...]
+    month: str | None = None
+    """If set, only the rows whose time column is in this month."""
+
+
+Parts = Mapping[str, Part]
+
+
+def wanted_slices(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Parts]:
+    """By slice key, what it reads of each input."""
+    whole = {name: Part(sum(seen.slices.values(), ())) for name, seen in inputs.items()}
+    if slicing.strategy == "full":
+        return {WHOLE: whole}
+    if slicing.presence is not None:
+        files = {name: _files_by_month(inputs[name]) for name in slicing.divided}
+        months = possible_months(slicing.presence, {name: found.keys() for name, found in files.items()})
+        return {
+            month: whole | {name: Part(tuple(found.get(month, ())), month) for name, found in files.items()}
+            for month in sorted(months)
+        }
+    nothing = dict.fromkeys(slicing.divided, Part(()))
+    return {
+        key if len(slicing.divided) == 1 else f"{name}/{key}": whole | nothing | {name: Part(files)}
+        for name in slicing.divided
+        for key, files in inputs[name].slices.items()
+    }
+
+
+def count_rows(part: Part, seen: Seen) -> int:
+    return sum(seen.months[file.key].get(part.month, 0) if part.month else file.rows for file in part.files)
+
+
+def _files_by_month(seen: Seen) -> dict[str, list[DataFile]]:
+    found: dict[str, list[DataFile]] = {}
+    for files in seen.slices.values():
+        for file in files:
+            for month in seen.months[file.key]:
+                found.setdefault(month, []).append(file)
+    return found

@@ -1,0 +1,79 @@
+"""A transform, compiled against its inputs' columns and planned."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from nyc_flows.digest import digest
+from nyc_flows.engines.duck import Duck
+from nyc_flows.errors import FlowsError
+from nyc_flows.planner.combine import PARTIALS
+from nyc_flows.planner.slicing import Slicing
+from nyc_flows.planner.strategy import choose_slicing
+from nyc_flows.runner.sources import engine_version
+from nyc_flows.schema import Schema, no_rows, stored_type
+from nyc_flows.spec.components import Transform
+from nyc_flows.spec.project import Project
+from nyc_flows.sql.analysis import analyse
+from nyc_flows.sql.query import Query, define_input
+from nyc_flows.transforms.compile import compile_transform
+from nyc_flows.transforms.source import code_digest
+
+
+@dataclass(frozen=True)
+class Program:
+    query: Query | None
+    """None for a pandas function."""
+    slicing: Slicing
+    reads: Mapping[str, Schema]
+    code: str
+    ordered: bool = False
+    day: str | None = None
+
+
+def compile_program(project: Project, transform: Transform, inputs: Mapping[str, Schema]) -> Program:
+    spec = transform.spec
+    if spec.language == "pandas":
+        by_slice = Slicing("map", {spec.inputs[0].lower(): None}) if spec.rowwise else None
+        slicing = _obeying(transform, by_slice or Slicing.full("a pandas function that is not rowwise"))
+        code = digest(code_digest(project, transform), spec.inputs, inputs, slicing.strategy, engine_version(transform))
+        return Program(None, slicing, inputs, code)
+
+    query = compile_transform(transform, inputs)
+    analysis = analyse(query, inputs)
+    slicing = choose_slicing(analysis, inputs, partial(_describe, inputs))
+    if slicing.combination:
+        merged = _describe({**inputs, PARTIALS: slicing.combination.partial.columns}, slicing.combination.merge)
+        if merged is None or [stored for _, stored in merged] != [column.type for column in query.columns]:
+            slicing = Slicing.full("an aggregation whose partial results cannot be merged")
+    slicing = _obeying(transform, slicing)
+    day = datetime.now(UTC).date().isoformat() if analysis.uses_today else None
+    python = code_digest(project, transform) if spec.language == "python" else None
+    reads = {name: sorted(columns) for name, columns in sorted(analysis.reads.items())}
+    divided = sorted(slicing.divided.items())
+    code = digest(
+        analysis.canonical, query.columns, reads, slicing.strategy, divided, day, python, engine_version(transform)
+    )
+    return Program(query, slicing, analysis.reads, code, analysis.ordered, day)
+
+
+def _obeying(transform: Transform, slicing: Slicing) -> Slicing:
+    if transform.spec.strategy == "full":
+        return Slicing.full("the setting strategy: full")
+    if transform.spec.strategy == "incremental" and slicing.strategy == "full":
+        message = f"{transform.ref} has strategy: incremental, and falls back to full because of {slicing.forced_by}."
+        raise FlowsError(message, transform.locate("strategy"))
+    return slicing
+
+
+def _describe(inputs: Mapping[str, Schema], sql: str) -> list[tuple[str, str]] | None:
+    import duckdb
+
+    with Duck().connect(only=[]) as connection:
+        for name, columns in inputs.items():
+            connection.execute(define_input(name, no_rows(columns)))
+        try:
+            return [(str(type_), stored_type(type_, "")) for type_ in connection.sql(sql).types]
+        except (duckdb.Error, FlowsError):
+            return None

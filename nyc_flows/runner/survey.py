@@ -1,0 +1,165 @@
+"""How each component stands, and what a run would do. Writes nothing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from nyc_flows.read import sync
+from nyc_flows.runner.attempts import explain
+from nyc_flows.runner.contract import refuse_removed_feeds
+from nyc_flows.runner.failures import retry_at
+from nyc_flows.runner.job import Job, Pending
+from nyc_flows.runner.outcome import Standing, outcome_of
+from nyc_flows.runner.sources import checks_digest, is_current, read_inputs, settings_digest, source_digest
+from nyc_flows.spec.components import Component, Feed, Read, Ref, Transform, Write
+from nyc_flows.spec.project import Project
+from nyc_flows.store.leases import is_running
+from nyc_flows.store.manifest import Manifest
+from nyc_flows.store.notes import Failure, failure_note, handover_note
+from nyc_flows.store.store import Store
+from nyc_flows.store.tables import read_snapshot
+
+Look = Callable[[Read | Write], bool]
+
+
+def survey(project: Project, refs: Iterable[Ref], *, look: Look) -> dict[Ref, Standing]:
+    """`refs` has inputs first; any other input counts as it is stored. `look` says whose source or target to consult."""
+    store = Store(project.store)
+    standings: dict[Ref, Standing] = {}
+    for ref in refs:
+        component = project.components[ref]
+        inputs = [standings[source] for source in dict.fromkeys(component.inputs.values()) if source in standings]
+        standings[ref] = _standing(project, store, component, inputs, look)
+    return standings
+
+
+def _standing(project: Project, store: Store, component: Component, inputs: list[Standing], look: Look) -> Standing:
+    ref = component.ref
+    manifest = read_snapshot(store, ref).manifest if isinstance(component, Read | Transform) else None
+    stored = _as_stored(store, component, manifest)
+    if cause := project.held.get(ref):
+        return replace(stored, state="paused", reasons=("paused" if cause == ref else f"{cause} is paused",))
+    if broken := [source.flow for source in component.inputs.values() if source.flow in project.broken]:
+        return replace(stored, state="blocked", reasons=(f"the flow {broken[0]} has a mistake",))
+    if is_running(store, ref):
+        return replace(stored, state="running", to_compute=None)
+    if unsettled := [source for source in inputs if source.state != "up_to_date"]:
+        return _waiting(project, component, stored, manifest, unsettled)
+    if unbuilt := [source for source in component.inputs.values() if not _is_built(project, store, source, inputs)]:
+        return replace(stored, state="out_of_date", reasons=(f"waits for {unbuilt[0]}",), to_compute=None)
+    return _judged(project, store, component, stored, manifest, look)
+
+
+def _as_stored(store: Store, component: Component, manifest: Manifest | None) -> Standing:
+    ref = component.ref
+    if manifest:
+        was = outcome_of(ref, manifest)
+        notes = manifest.content.notes
+        return Standing(
+            ref, "up_to_date", was.strategy, was.rows, was.slices, was.rejected, manifest.changed_at, notes=notes
+        )
+    if isinstance(component, Write | Feed) and (last := handover_note(store, ref).read()):
+        return Standing(ref, "up_to_date", rows=last.rows, slices=last.slices, changed_at=last.at)
+    return Standing(ref, "up_to_date")
+
+
+def _is_built(project: Project, store: Store, source: Ref, surveyed: list[Standing]) -> bool:
+    if any(standing.ref == source for standing in surveyed):
+        return True
+    return read_snapshot(store, project.table(source).ref).manifest is not None
+
+
+def _waiting(
+    project: Project, component: Component, stored: Standing, manifest: Manifest | None, unsettled: list[Standing]
+) -> Standing:
+    # It can join the run that its inputs are due for, which another flow's inputs do not share.
+    due = all(source.due and source.ref.flow == stored.ref.flow for source in unsettled)
+    if failed := [source for source in unsettled if source.state in ("error", "blocked")]:
+        reasons = tuple(f"{s.ref} failed" if s.state == "error" else s.reasons[0] for s in failed)
+        return replace(stored, state="blocked", reasons=tuple(dict.fromkeys(reasons)), to_compute=None, due=due)
+    reasons = tuple(f"{source.ref} may change" for source in unsettled)
+    if stored.changed_at is None:
+        reasons = ("never built",)
+    elif manifest and manifest.content.source != source_digest(project, component):
+        reasons = ("the code was edited", *reasons)
+    return replace(stored, state="out_of_date", reasons=reasons, to_compute=None, due=due)
+
+
+def _judged(
+    project: Project, store: Store, component: Component, stored: Standing, manifest: Manifest | None, look: Look
+) -> Standing:
+    failure = failure_note(store, component.ref).read()
+    looked = isinstance(component, Read | Write) and look(component)
+    settings = ""
+    try:
+        inputs = read_inputs(project, store, component)
+        settings = settings_digest(project, component, inputs)
+        refuse_removed_feeds(project, store, component.ref.flow)
+        if failure and failure.settings == settings and not (looked and isinstance(component, Read)):
+            return _failed(stored, failure.message, failure, settings)
+        pending, stored = _pending(project, store, component, stored, manifest, inputs, looked)
+    except Exception as error:
+        return _failed(stored, str(explain(project, component, error)), failure, settings)
+    if failure and pending.reasons and (failure.settings, failure.cause) == (settings, pending.cause):
+        return _failed(replace(stored, reasons=pending.reasons), failure.message, failure, settings)
+    if not pending.reasons or pending.bookkeeping:
+        return replace(stored, due=pending.bookkeeping or failure is not None)
+    return replace(stored, state="out_of_date", reasons=pending.reasons, to_compute=pending.slices, due=True)
+
+
+def _failed(stored: Standing, message: str, failure: Failure | None, settings: str) -> Standing:
+    due = failure is None or failure.settings != settings or datetime.now(UTC) >= retry_at(failure)
+    return replace(stored, state="error", error=message, to_compute=None, due=due)
+
+
+def _pending(
+    project: Project,
+    store: Store,
+    component: Component,
+    stored: Standing,
+    manifest: Manifest | None,
+    inputs: Mapping[str, Manifest],
+    looked: bool,
+) -> tuple[Pending, Standing]:
+    if isinstance(component, Write | Feed):
+        return _pending_handover(project, store, component, inputs, looked), stored
+    job = Job(project, component, store, manifest.content if manifest else None)
+    source = source_digest(project, component)
+    if isinstance(component, Read):
+        pending = sync.pending(job) if looked else _pending_settings(job, source)
+    elif job.previous and is_current(job.previous, source, inputs):
+        pending = Pending()
+    else:
+        from nyc_flows.runner.transform import plan_transform
+
+        plan = plan_transform(job, component, inputs)
+        slicing = plan.program.slicing
+        pending = Pending(plan.reasons, len(plan.wanted) - len(plan.kept), bookkeeping=not plan.reasons)
+        stored = replace(stored, strategy=slicing.strategy, notes=slicing.notes)
+    if manifest and manifest.checks_source != checks_digest(component):
+        reasons = (*pending.reasons, "the checks changed")
+        pending = replace(pending, reasons=reasons, slices=pending.slices if pending.reasons else 0, bookkeeping=False)
+    return pending, stored
+
+
+def _pending_settings(job: Job, source: str) -> Pending:
+    if job.previous is None:
+        return Pending(("never built",))
+    return Pending(("the settings changed",) if job.previous.source != source else ())
+
+
+def _pending_handover(
+    project: Project, store: Store, component: Write | Feed, inputs: Mapping[str, Manifest], looked: bool
+) -> Pending:
+    last = handover_note(store, component.ref).read()
+    noted = last is not None and last.settings == settings_digest(project, component, inputs)
+    if looked and isinstance(component, Write):
+        from nyc_flows.write import delivery
+
+        pending = delivery.pending(project, component, *inputs.values())
+        if pending.reasons or last:
+            return replace(pending, cause="", bookkeeping=not pending.reasons and not noted)
+    if noted:
+        return Pending()
+    reason = f"{next(iter(inputs))} or the settings changed" if last else "never built"
+    return Pending((reason,), 0 if isinstance(component, Feed) else None)

@@ -1,0 +1,83 @@
+"""Brings a transform's table up to date: plans it, and computes the slices that the plan does not keep."""
+
+from collections.abc import Mapping
+
+from nyc_flows.digest import digest
+from nyc_flows.planner.combine import PARTIALS
+from nyc_flows.planner.slicing import WHOLE, Part
+from nyc_flows.runner.changes import Plan, plan_changes
+from nyc_flows.runner.compute import Order, compute_slices
+from nyc_flows.runner.compute_frames import compute_frames
+from nyc_flows.runner.job import Built, Job
+from nyc_flows.runner.probes import files_for_month
+from nyc_flows.runner.program import compile_program
+from nyc_flows.runner.reading import Reading
+from nyc_flows.schema import Schema
+from nyc_flows.spec.components import Transform
+from nyc_flows.sql.query import Query
+from nyc_flows.store.manifest import Content, Manifest, Slice
+
+
+def plan_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifest], *, building: bool = False) -> Plan:
+    program = compile_program(job.project, transform, {name: m.content.columns for name, m in inputs.items()})
+    return plan_changes(job, program, inputs, building=building)
+
+
+def build_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifest], source: str) -> Built:
+    plan = plan_transform(job, transform, inputs, building=True)
+    program, slicing = plan.program, plan.program.slicing
+    if job.previous and not plan.reasons:
+        return Built(job.previous.model_copy(update={"source": source, "inputs": plan.seen}), 0)
+
+    orders = [_order(plan, inputs, key, plan.recipe(key), parts) for key, parts in plan.wanted.items()]
+    staged = {} if job.options.full else job.staging.reusable()
+    done = plan.kept | {order.key: staged[order.recipe] for order in orders if order.recipe in staged}
+    if program.query is None:
+        # With no rows to work on, the function must still run once to tell its columns.
+        orders = orders or [_order(plan, inputs, WHOLE, program.code, _no_driving_rows(plan))]
+        columns, fresh = compute_frames(job, transform, orders, done)
+    else:
+        columns, combination = program.query.columns, slicing.combination
+        missing = [order for order in orders if order.key not in done]
+        query = combination.partial if combination else program.query
+        fresh = {part.key: part for part in compute_slices(job, query, missing, side=bool(combination))}
+    slices = tuple((done | fresh)[order.key] for order in orders)
+
+    content = Content(
+        columns=columns,
+        strategy=slicing.strategy,
+        slices=_merge(job, plan, inputs, slices, columns) if slicing.combination else slices,
+        partials=slices if slicing.combination else (),
+        source=source,
+        ordered=program.ordered,
+        notes=slicing.notes,
+        code=program.code,
+        day=program.day,
+        inputs=plan.seen,
+    )
+    return Built(content, max(len(fresh), bool(slicing.combination)), plan.reasons)
+
+
+def _order(plan: Plan, inputs: Mapping[str, Manifest], key: str, recipe: str, parts: Mapping[str, Part]) -> Order:
+    def reading(name: str, part: Part) -> Reading:
+        files = files_for_month(part.files, part.month, plan.seen[name])
+        return Reading(files, inputs[name].content.columns, plan.program.slicing.divided.get(name), part.month)
+
+    return Order(key, recipe, {name: reading(name, part) for name, part in parts.items()})
+
+
+def _no_driving_rows(plan: Plan) -> dict[str, Part]:
+    divided = plan.program.slicing.divided
+    return {name: Part(() if name in divided else sum(seen.slices.values(), ())) for name, seen in plan.seen.items()}
+
+
+def _merge(
+    job: Job, plan: Plan, inputs: Mapping[str, Manifest], partials: tuple[Slice, ...], columns: Schema
+) -> tuple[Slice, ...]:
+    combination = plan.program.slicing.combination
+    assert combination
+    recipe = digest(plan.program.code, [manifest.data_version for manifest in inputs.values()])
+    whole = _order(plan, inputs, WHOLE, recipe, _no_driving_rows(plan)).inputs
+    merged = Reading(tuple(file for part in partials for file in part.files), combination.partial.columns)
+    order = Order(WHOLE, recipe, {**whole, PARTIALS: merged})
+    return tuple(compute_slices(job, Query(combination.merge, columns), [order]))

@@ -1,0 +1,195 @@
+"""The steps of a run: prepare and commit a table, deliver a write connector, publish a feed."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from nyc_flows.errors import FlowsError
+from nyc_flows.read import sync
+from nyc_flows.runner.attempts import attempt
+from nyc_flows.runner.checks import run_checks
+from nyc_flows.runner.contract import feeds_of, refuse_broken_columns, refuse_removed_feeds
+from nyc_flows.runner.cutoff import keep_equal_slices
+from nyc_flows.runner.failures import record_success
+from nyc_flows.runner.job import Built, Job, Options
+from nyc_flows.runner.outcome import Outcome, outcome_of
+from nyc_flows.runner.sources import checks_digest, is_current, read_inputs, settings_digest, source_digest
+from nyc_flows.spec.components import Feed, Read, Ref, Write
+from nyc_flows.spec.project import Project
+from nyc_flows.store import tables
+from nyc_flows.store.leases import lease
+from nyc_flows.store.manifest import CheckResult, Manifest
+from nyc_flows.store.notes import Handover, handover_note
+from nyc_flows.store.store import Store
+from nyc_flows.store.tables import Snapshot, read_snapshot
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A table's next version: computed, checked, and not yet visible."""
+
+    job: Job
+    base: Snapshot
+    outcome: Outcome
+    held: ExitStack
+    """The lease, which lasts until the commit so that `clean` leaves the new files alone."""
+
+    @property
+    def checks(self) -> tuple[CheckResult, ...]:
+        return self.outcome.manifest.checks if self.outcome.manifest and self.outcome.state != "paused" else ()
+
+
+def prepare(project: Project, ref: Ref, options: Options) -> Candidate:
+    store = Store(project.store)
+    return attempt(project, store, project.components[ref], lambda: _prepare(project, store, ref, options))
+
+
+def commit(candidate: Candidate) -> Outcome:
+    job, ready = candidate.job, [candidate]
+
+    def step() -> Outcome:
+        return _commit(ready.pop() if ready else _prepare(job.project, job.store, job.table.ref, job.options))
+
+    return attempt(job.project, job.store, job.table, step)
+
+
+def deliver(project: Project, ref: Ref, options: Options) -> Outcome:
+    from nyc_flows.write import delivery
+
+    def step(store: Store, write: Write) -> Outcome:
+        read: list[Manifest] = []
+
+        def latest() -> Manifest:
+            read.append(read_snapshot(store, project.table(ref).ref).require())
+            return read[-1]
+
+        done = delivery.deliver(project, write, store, latest, options)
+        outcome = outcome_of(ref, read[-1], computed=done.computed, changed=done.changed, target=done.target)
+        return replace(outcome, strategy=None, rejected=0, slices=done.slices)
+
+    return _hand_over(project, ref, step)
+
+
+def publish(project: Project, ref: Ref) -> Outcome:
+    def step(store: Store, feed: Feed) -> Outcome:
+        (manifest,) = read_inputs(project, store, feed).values()
+        refuse_broken_columns(project, store, feed, manifest.content.columns)
+        last = handover_note(store, ref).read()
+        changed = last is None or last.settings != settings_digest(project, feed, {"": manifest})
+        return replace(outcome_of(ref, manifest, changed=changed), strategy=None, rejected=0)
+
+    return _hand_over(project, ref, step)
+
+
+def update_all(project: Project, refs: Iterable[Ref], options: Options) -> dict[Ref, Outcome]:
+    """Every step in turn, without Dagster. `refs` has inputs before their readers."""
+    outcomes: dict[Ref, Outcome] = {}
+    for ref in refs:
+        component = project.components[ref]
+        states = {outcomes[source].state for source in component.inputs.values() if source in outcomes}
+        try:
+            if states & {"error", "blocked"} and ref not in project.held:
+                outcomes[ref] = Outcome(ref, "blocked")
+            elif isinstance(component, Write):
+                outcomes[ref] = deliver(project, ref, options)
+            elif isinstance(component, Feed):
+                outcomes[ref] = publish(project, ref)
+            else:
+                outcomes[ref] = commit(prepare(project, ref, options))
+        except FlowsError as error:
+            outcomes[ref] = Outcome(ref, "error", error=str(error))
+    return outcomes
+
+
+def _prepare(project: Project, store: Store, ref: Ref, options: Options) -> Candidate:
+    started = time.monotonic()
+    with ExitStack() as held:
+        if ref not in project.held:
+            held.enter_context(lease(store, ref))
+        # Taken before the inputs are read: a commit that goes through then never replaces one made from newer inputs.
+        base = read_snapshot(store, ref)
+        job = Job(project, project.table(ref), store, base.manifest.content if base.manifest else None, options)
+        if ref in project.held:
+            outcome = replace(outcome_of(ref, base.manifest), state="paused")
+        else:
+            refuse_removed_feeds(project, store, ref.flow)
+            outcome = _next_version(job, base.manifest, _build(job))
+        return Candidate(job, base, replace(outcome, seconds=time.monotonic() - started), held.pop_all())
+
+
+def _build(job: Job) -> Built:
+    if isinstance(job.table, Read):
+        return sync.build(job)
+    inputs, source = read_inputs(job.project, job.store, job.table), source_digest(job.project, job.table)
+    if job.previous and not job.options.full and is_current(job.previous, source, inputs):
+        return Built(job.previous, 0)
+
+    from nyc_flows.runner.transform import build_transform
+
+    return build_transform(job, job.table, inputs, source)
+
+
+def _next_version(job: Job, current: Manifest | None, built: Built) -> Outcome:
+    ref, checks_source = job.table.ref, checks_digest(job.table)
+    if current and built.content == current.content and current.checks_source == checks_source:
+        return outcome_of(ref, current, computed=built.computed)
+    content, changed = keep_equal_slices(job, built.content)
+    for feed in feeds_of(job.project, ref):
+        refuse_broken_columns(job.project, job.store, feed, content.columns)
+    now = datetime.now(UTC)
+    same = None if changed else current
+    # A read connector's rejects can change while its rows do not.
+    checked = same if same and same.checks_source == checks_source and not isinstance(job.table, Read) else None
+    manifest = Manifest(
+        content=content,
+        data_version=same.data_version if same else uuid.uuid4().hex,
+        changed_at=same.changed_at if same else now,
+        committed_at=now,
+        computed=built.computed,
+        reasons=built.reasons[:50],
+        checks=checked.checks if checked else run_checks(job, content, current.checks if current else ()),
+        checks_source=checks_source,
+    )
+    return outcome_of(
+        ref, manifest, computed=built.computed, changed=changed, reasons=built.reasons, months=built.months
+    )
+
+
+def _commit(candidate: Candidate) -> Outcome:
+    job, outcome, started = candidate.job, candidate.outcome, time.monotonic()
+    with candidate.held:
+        if outcome.manifest and outcome.manifest is not candidate.base.manifest:
+            tables.commit(
+                job.store, candidate.base, outcome.manifest.model_copy(update={"committed_at": datetime.now(UTC)})
+            )
+            job.staging.clear()
+        if outcome.state != "paused":
+            record_success(job.project, job.store, outcome.ref)
+    return replace(outcome, seconds=outcome.seconds + time.monotonic() - started)
+
+
+def _hand_over(project: Project, ref: Ref, step: Callable[..., Outcome]) -> Outcome:
+    store, component, started = Store(project.store), project.components[ref], time.monotonic()
+    if ref in project.held:
+        return Outcome(ref, "paused")
+
+    def noted_step() -> Outcome:
+        with lease(store, ref):
+            outcome = step(store, component)
+            assert outcome.manifest
+            note, settings = handover_note(store, ref), settings_digest(project, component, {"": outcome.manifest})
+            if outcome.changed or (last := note.read()) is None or last.settings != settings:
+                content = outcome.manifest.content
+                at = datetime.now(UTC)
+                note.write(
+                    Handover(
+                        settings=settings, columns=content.columns, rows=content.rows, slices=outcome.slices, at=at
+                    )
+                )
+            record_success(project, store, ref)
+        return replace(outcome, seconds=time.monotonic() - started)
+
+    return attempt(project, store, component, noted_step)

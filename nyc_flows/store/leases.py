@@ -1,0 +1,67 @@
+"""Tells who is at work on a component. A lease locks nothing: it informs `status`, sensors and `clean`."""
+
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from nyc_flows.errors import FlowsError
+from nyc_flows.spec.components import Ref
+from nyc_flows.store.notes import notes_folder
+from nyc_flows.store.store import Store
+
+_RENEW_SECONDS = 15
+_EXPIRY_SECONDS = 90
+
+
+@contextmanager
+def lease(store: Store, ref: Ref) -> Iterator[None]:
+    key = f"{_folder(ref)}{uuid.uuid4().hex}@{os.getpid()}@{socket.gethostname()}"
+    ended = threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(_RENEW_SECONDS):
+            with suppress(FlowsError):
+                store.objects.write(key, b"")
+
+    store.objects.write(key, b"")
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        renewer.join()
+        with suppress(FlowsError):
+            store.objects.delete([key])
+
+
+def is_running(store: Store, ref: Ref) -> bool:
+    return any(_leases(store, ref).values())
+
+
+def lapsed(store: Store, ref: Ref) -> list[str]:
+    """The keys of leases whose holders died."""
+    return [key for key, live in _leases(store, ref).items() if not live]
+
+
+def _leases(store: Store, ref: Ref) -> dict[str, bool]:
+    entries = (entry for entry in store.objects.entries(_folder(ref)) if "@" in entry.key)
+    return {e.key: time.time() - e.modified < _EXPIRY_SECONDS and not _died_here(e.key) for e in entries}
+
+
+def _died_here(key: str) -> bool:
+    import psutil
+
+    _, pid, host = key.split("@", 2)
+    try:
+        return host == socket.gethostname() and psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def _folder(ref: Ref) -> str:
+    return f"{notes_folder(ref)}running/"
