@@ -70,12 +70,8 @@ class Division:
         return any(input_name(table.name) in self.inputs for table in node.find_all(exp.Table))
 
     def _select(self, select: exp.Select) -> Split | None:
-        sources = [select.args["from_"].this] if select.args.get("from_") else []
-        sources += [join.this for join in select.args.get("joins") or []]
-        for node in select.walk(prune=lambda n: any(n is source for source in sources)):
-            if node is not select and isinstance(node, exp.Query) and not any(node is source for source in sources):
-                if self.relation(node):
-                    raise NotSplitError("a subquery that reads the whole input")
+        if any(self.relation(subquery) for subquery in _expression_subqueries(select)):
+            raise NotSplitError("a subquery that reads the whole input")
         split = self._joined(select)
         if split is None or select == self.merged:
             return None
@@ -122,6 +118,15 @@ class Division:
 def own_nodes(select: exp.Select) -> Iterator[exp.Expr]:
     """The nodes of a SELECT outside its subqueries."""
     return select.walk(prune=lambda node: node is not select and isinstance(node, exp.Query))
+
+
+def _expression_subqueries(select: exp.Select) -> list[exp.Query]:
+    nested = (node for node in own_nodes(select) if node is not select and isinstance(node, exp.Query))
+    return [node for node in nested if not (node.arg_key == "this" and _is_source_clause(node.parent, select))]
+
+
+def _is_source_clause(clause: exp.Expr | None, select: exp.Select) -> bool:
+    return isinstance(clause, exp.From | exp.Join) and clause.parent is select
 
 
 def aggregates(select: exp.Select) -> list[exp.Expr]:
@@ -188,7 +193,7 @@ def _conjuncts(conditions: Iterable[exp.Expr | None]) -> Iterator[exp.Expr]:
 
 def _grouped(select: exp.Select, keys: frozenset[exp.Expr]) -> frozenset[exp.Expr]:
     """The keys that are left after grouping."""
-    for subquery in (node for node in own_nodes(select) if node is not select and isinstance(node, exp.Query)):
+    for subquery in _expression_subqueries(select):
         inner = {source.alias_or_name for source in subquery.find_all(exp.Table, exp.Subquery, exp.Unnest, exp.Values)}
         for call in filter(catalog.is_aggregate, subquery.walk()):
             if (tables := {column.table for column in call.find_all(exp.Column)} - {""}) and not tables & inner:

@@ -69,7 +69,7 @@ def _circumstances(project: Project, store: Store, component: Component) -> tupl
     """The digests by which a sensor tells whether a failure is worth another try at once."""
     settings = cause = ""
     try:
-        settings = settings_digest(project, component, read_inputs(project, store, component))
+        settings = settings_digest(project, component, read_inputs(project, store, component).values())
         if isinstance(component, Read):
             built = read_snapshot(store, component.ref).manifest
             cause = sync.pending(Job(project, component, store, built.content if built else None)).cause

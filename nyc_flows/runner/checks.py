@@ -79,7 +79,7 @@ def failing_rows(table: Table, index: int, columns: Schema) -> FailingRows:
     if check.not_null:
         conditions = [f"{name} IS NULL" for name in names]
     else:
-        lists = ([literal(str(v).lower() if isinstance(v, bool) else v) for v in vs] for vs in check.accepted.values())
+        lists = ([literal(v if isinstance(v, str) else str(v).lower()) for v in vs] for vs in check.accepted.values())
         conditions = [
             f"{name} NOT IN ({', '.join(values)})" if values else f"{name} IS NOT NULL"
             for name, values in zip(names, lists, strict=True)

@@ -44,6 +44,8 @@ class Standing:
     slices: int = 0
     rejected: int = 0
     changed_at: datetime | None = None
+    data_version: str | None = None
+    target: str | None = None
     reasons: tuple[str, ...] = ()
     """Why it is not up to date."""
     notes: tuple[str, ...] = ()

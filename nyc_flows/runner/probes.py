@@ -56,10 +56,9 @@ def fingerprints(
 
 def _months_from_stats(file: DataFile, time: Column) -> dict[str, int] | None:
     stats = file.stats.get(time.name)
-    if stats and stats.nulls == 0 and stats.min and stats.max and "BC" not in stats.min + stats.max:
-        if re.match(r"[1-8]\d{3}-\d\d-", stats.min) and stats.min[:8] == stats.max[:8]:
-            return {stats.min[:7]: file.rows}
-    return None
+    span = f"{stats.min}|{stats.max}" if stats and stats.nulls == 0 else ""
+    one_month = re.fullmatch(r"([1-8]\d{3}-\d\d)-[\d :.+]+\|\1-[\d :.+]+", span)
+    return {one_month[1]: file.rows} if one_month else None
 
 
 def _main_month(months: dict[str, int]) -> str:

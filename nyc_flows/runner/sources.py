@@ -1,6 +1,6 @@
 """Digests of what a component is made from, cheap enough to take on every sensor tick."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -48,10 +48,10 @@ def checks_digest(table: Table) -> str:
     return digest([check.model_dump(mode="json") for check in table.spec.checks], table.dialect)
 
 
-def settings_digest(project: Project, component: Component, inputs: Mapping[str, Manifest]) -> str:
+def settings_digest(project: Project, component: Component, inputs: Iterable[Manifest]) -> str:
     """All that decides a step's result, apart from the world outside the store."""
     checks = checks_digest(component) if isinstance(component, Read | Transform) else None
-    return digest(source_digest(project, component), checks, [manifest.data_version for manifest in inputs.values()])
+    return digest(source_digest(project, component), checks, [manifest.data_version for manifest in inputs])
 
 
 def is_current(content: Content, source: str, inputs: Mapping[str, Manifest]) -> bool:

@@ -23,7 +23,7 @@ Look = Callable[[Read | Write], bool]
 
 
 def survey(project: Project, refs: Iterable[Ref], *, look: Look) -> dict[Ref, Standing]:
-    """`refs` has inputs first; any other input counts as it is stored. `look` says whose source or target to consult."""
+    """`refs` has inputs first; any other input counts as it is stored. `look` picks the connectors to consult."""
     store = Store(project.store)
     standings: dict[Ref, Standing] = {}
     for ref in refs:
@@ -54,12 +54,10 @@ def _as_stored(store: Store, component: Component, manifest: Manifest | None) ->
     ref = component.ref
     if manifest:
         was = outcome_of(ref, manifest)
-        notes = manifest.content.notes
-        return Standing(
-            ref, "up_to_date", was.strategy, was.rows, was.slices, was.rejected, manifest.changed_at, notes=notes
-        )
+        figures = (was.strategy, was.rows, was.slices, was.rejected, manifest.changed_at, manifest.data_version)
+        return Standing(ref, "up_to_date", *figures, notes=manifest.content.notes)
     if isinstance(component, Write | Feed) and (last := handover_note(store, ref).read()):
-        return Standing(ref, "up_to_date", rows=last.rows, slices=last.slices, changed_at=last.at)
+        return Standing(ref, "up_to_date", None, last.rows, last.slices, 0, last.at, last.data_version, last.target)
     return Standing(ref, "up_to_date")
 
 
@@ -93,7 +91,7 @@ def _judged(
     settings = ""
     try:
         inputs = read_inputs(project, store, component)
-        settings = settings_digest(project, component, inputs)
+        settings = settings_digest(project, component, inputs.values())
         refuse_removed_feeds(project, store, component.ref.flow)
         if failure and failure.settings == settings and not (looked and isinstance(component, Read)):
             return _failed(stored, failure.message, failure, settings)
@@ -152,7 +150,7 @@ def _pending_handover(
     project: Project, store: Store, component: Write | Feed, inputs: Mapping[str, Manifest], looked: bool
 ) -> Pending:
     last = handover_note(store, component.ref).read()
-    noted = last is not None and last.settings == settings_digest(project, component, inputs)
+    noted = last is not None and last.settings == settings_digest(project, component, inputs.values())
     if looked and isinstance(component, Write):
         from nyc_flows.write import delivery
 

@@ -38,6 +38,20 @@ class Candidate:
     """The lease, which lasts until the commit so that `clean` leaves the new files alone."""
 
     @property
+    def ref(self) -> Ref:
+        return self.outcome.ref
+
+    @property
+    def data_version(self) -> str | None:
+        """What the table's data version will be, unless another run commits first. None when paused."""
+        return self.outcome.manifest.data_version if self.outcome.manifest and self.outcome.state != "paused" else None
+
+    @property
+    def changed(self) -> bool:
+        """Whether there is anything to commit. Call `commit` all the same, to end the lease."""
+        return self.outcome.manifest is not self.base.manifest
+
+    @property
     def checks(self) -> tuple[CheckResult, ...]:
         return self.outcome.manifest.checks if self.outcome.manifest and self.outcome.state != "paused" else ()
 
@@ -78,7 +92,7 @@ def publish(project: Project, ref: Ref) -> Outcome:
         (manifest,) = read_inputs(project, store, feed).values()
         refuse_broken_columns(project, store, feed, manifest.content.columns)
         last = handover_note(store, ref).read()
-        changed = last is None or last.settings != settings_digest(project, feed, {"": manifest})
+        changed = last is None or last.settings != settings_digest(project, feed, [manifest])
         return replace(outcome_of(ref, manifest, changed=changed), strategy=None, rejected=0)
 
     return _hand_over(project, ref, step)
@@ -161,7 +175,7 @@ def _next_version(job: Job, current: Manifest | None, built: Built) -> Outcome:
 def _commit(candidate: Candidate) -> Outcome:
     job, outcome, started = candidate.job, candidate.outcome, time.monotonic()
     with candidate.held:
-        if outcome.manifest and outcome.manifest is not candidate.base.manifest:
+        if outcome.manifest and candidate.changed:
             tables.commit(
                 job.store, candidate.base, outcome.manifest.model_copy(update={"committed_at": datetime.now(UTC)})
             )
@@ -179,17 +193,26 @@ def _hand_over(project: Project, ref: Ref, step: Callable[..., Outcome]) -> Outc
     def noted_step() -> Outcome:
         with lease(store, ref):
             outcome = step(store, component)
-            assert outcome.manifest
-            note, settings = handover_note(store, ref), settings_digest(project, component, {"": outcome.manifest})
-            if outcome.changed or (last := note.read()) is None or last.settings != settings:
-                content = outcome.manifest.content
-                at = datetime.now(UTC)
-                note.write(
-                    Handover(
-                        settings=settings, columns=content.columns, rows=content.rows, slices=outcome.slices, at=at
-                    )
-                )
+            _note_handover(project, store, outcome)
             record_success(project, store, ref)
         return replace(outcome, seconds=time.monotonic() - started)
 
     return attempt(project, store, component, noted_step)
+
+
+def _note_handover(project: Project, store: Store, outcome: Outcome) -> None:
+    assert outcome.manifest
+    note, content = handover_note(store, outcome.ref), outcome.manifest.content
+    settings = settings_digest(project, project.components[outcome.ref], [outcome.manifest])
+    if outcome.changed or (last := note.read()) is None or last.settings != settings:
+        note.write(
+            Handover(
+                settings=settings,
+                data_version=outcome.manifest.data_version,
+                columns=content.columns,
+                rows=content.rows,
+                slices=outcome.slices,
+                target=outcome.target,
+                at=datetime.now(UTC),
+            )
+        )

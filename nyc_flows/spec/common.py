@@ -31,7 +31,7 @@ class Check(Spec):
     not_null: Names = ()
     unique: Names = ()
     """Columns whose values, taken together, appear once in the whole table."""
-    accepted: dict[str, tuple[str | bool, ...]] = {}
+    accepted: dict[str, tuple[str | bool | int, ...]] = {}
     """For each column, the values that it may hold besides null."""
     expect: str = ""
     """A condition in the flow's dialect. A row fails where it is false."""

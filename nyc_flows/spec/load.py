@@ -13,6 +13,7 @@ from nyc_flows.spec.document import Document, KeyPath, read_document
 from nyc_flows.spec.files import ProjectFile
 from nyc_flows.spec.link import link_flows
 from nyc_flows.spec.load_flow import load_flow
+from nyc_flows.spec.location import expand_location
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.secrets import collect_secrets
 
@@ -70,9 +71,11 @@ def _expand_settings(document: Document, unset: dict[str, ProjectError]) -> Any:
     connections = {}
     for name, settings in document.data["connections"].items():
         try:
-            connections[name] = _expand(settings, ("connections", name), document)
+            expanded = _expand(settings, ("connections", name), document)
         except ProjectError as error:
             unset[name] = error
+        else:
+            connections[name] = expand_location(expanded, document.locate("connections", name, "location"))
     return {**_expand({**document.data, "connections": {}}, (), document), "connections": connections}
 
 
@@ -84,11 +87,10 @@ def _expand(value: Any, path: KeyPath, document: Document) -> Any:
         return found
 
     if isinstance(value, dict):
-        return {key: _expand(item, (*path, key), document) for key, item in value.items()}
-    if isinstance(value, str) and value:
-        # A value that expands to nothing counts as not given, so that "${ENDPOINT:-}" is optional.
-        return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", look_up, value) or None
-    return value
+        expanded = {key: _expand(item, (*path, key), document) for key, item in value.items()}
+        # An empty value counts as not given, so that "${ENDPOINT:-}" is optional.
+        return {key: item for key, item in expanded.items() if item != ""}
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", look_up, value) if isinstance(value, str) else value
 
 
 def _anchor(connection: ConnectionSpec, base: Path) -> ConnectionSpec:

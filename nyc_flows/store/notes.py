@@ -31,9 +31,11 @@ class Handover(Record):
 
     settings: str
     """A digest of the settings and the table's data version."""
+    data_version: str
     columns: Schema
     rows: int
     slices: int
+    target: str | None
     at: datetime
 
 

@@ -1,0 +1,42 @@
+"""JSON Schemas of project.yaml and flow.yaml, for editors. `make schemas` writes the published copies."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from nyc_flows.spec.files import FlowFile, ProjectFile
+
+_VARIABLE = {"type": "string", "pattern": r"\$\{.+\}"}
+_LOCATED = {
+    "type": "object",
+    "required": ["location"],
+    "properties": {"location": {"type": "string", "description": "A folder, a .duckdb file, s3://BUCKET or a URL."}},
+}
+
+
+def flow_schema() -> dict[str, Any]:
+    return _with_dialect(FlowFile.model_json_schema(), "flow.yaml")
+
+
+def project_schema() -> dict[str, Any]:
+    schema = _with_dialect(ProjectFile.model_json_schema(), "project.yaml")
+    connections = schema["properties"]["connections"]
+    connections["additionalProperties"] = {"anyOf": [*connections["additionalProperties"]["oneOf"], _LOCATED]}
+    for model in schema["$defs"].values():
+        model["properties"] = {name: {"anyOf": [value, _VARIABLE]} for name, value in model["properties"].items()}
+    return schema
+
+
+def write_schemas(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, schema in (("flow", flow_schema()), ("project", project_schema())):
+        (folder / f"{name}.schema.json").write_text(json.dumps(schema, indent=1) + "\n")
+
+
+def _with_dialect(schema: dict[str, Any], title: str) -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": title}
+
+
+if __name__ == "__main__":
+    write_schemas(Path(sys.argv[1]))
