@@ -3,10 +3,11 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,15 +60,24 @@ class Folder:
         return path
 
     def put(self, file: Path, key: str) -> Entry:
-        with self._replacing(key) as draft:
-            shutil.move(file, draft)
-        return _entry(key, self._path(key).stat())
+        with ExitStack() as stack:
+            with self._replacing(key) as draft:
+                # Held open, since another run's file may take the key as soon as this one has it.
+                moved = stack.enter_context(Path(shutil.move(file, draft)).open("rb"))
+            return _entry(key, os.fstat(moved.fileno()))
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
             self._refuse_if_read_only()
             with self._explained("delete", key):
                 self._path(key).unlink(missing_ok=True)
+
+    def prune(self, keys: Iterable[str], below: str) -> None:
+        """Remove the folders that deleting `keys` left empty, up to the one that `below` names."""
+        for key in keys:
+            with suppress(OSError):
+                for folder in self._path(key).parents[: key.removeprefix(below).count("/")]:
+                    folder.rmdir()
 
     def _walk(self, folder: str, prefix: str) -> Iterator[Entry]:
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._path(folder)) as found:
@@ -85,10 +95,12 @@ class Folder:
     def _replacing(self, key: str) -> Iterator[Path]:
         with self._explained("write", key):
             path = self._writable_path(key)
-            draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+            draft = path.with_name(f".nyc_flows-{uuid.uuid4().hex}.tmp")
             try:
                 yield draft
                 draft.replace(path)
+            except FileNotFoundError:
+                raise ConflictError(f"Another run cleared away the draft of {self.url(key)}.") from None
             finally:
                 draft.unlink(missing_ok=True)
 
@@ -113,6 +125,11 @@ class Folder:
             yield
         except OSError as error:
             raise FlowsError(f"Cannot {action} {self.url(key)}: {error.strerror}.") from None
+
+
+def is_draft(key: str) -> bool:
+    """Whether this is a file that is being written, or was when its process died."""
+    return re.search(r"(^|/)\.nyc_flows-[0-9a-f]{32}\.tmp\Z", key) is not None
 
 
 def _entry(key: str, stat: os.stat_result) -> Entry:

@@ -1,11 +1,11 @@
 """The connections of project.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
-from nyc_flows.spec.base import Spec
+from nyc_flows.spec.base import Spec, mistake
 
 
 class Connection(Spec):
@@ -23,6 +23,14 @@ class S3Connection(Connection):
     access_key_id: SecretStr | None = None
     secret_access_key: SecretStr | None = None
     session_token: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
+        if bool(self.access_key_id) != bool(self.secret_access_key):
+            raise mistake("Give both access_key_id and secret_access_key, or neither.", "access_key_id")
+        if "/" in self.bucket and not self.bucket.startswith("arn:"):
+            raise mistake("Give the bucket's name alone, without s3:// or a folder.", "bucket")
+        return self
 
 
 class FolderConnection(Connection):

@@ -1,38 +1,78 @@
 """A write connector in flow.yaml."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import model_validator
 
 from nyc_flows.spec.base import Names, mistake
 from nyc_flows.spec.common import ComponentSpec
+from nyc_flows.spec.folders import parse_folders
+from nyc_flows.spec.table_name import parse_table_name
+
+FILE_SETTINGS = ("format", "header", "folders", "partition_by", "suffix", "compression", "manifest")
+_TABLE_SETTINGS = ("sync", "keys", "replace_existing")
 
 
 class WriteSpec(ComponentSpec):
     input: str
     connection: str
     prefix: str | None = None
+    """The folder that takes the files, from the root of the connection."""
     format: Literal["csv", "parquet", "jsonl"] = "csv"
     header: bool = True
     folders: str | None = None
     """A pattern such as "${day(yyyy/MM-dd)}/borough=${borough}"."""
     partition_by: Names = ()
-    """Columns that become Hive-style folders."""
+    """Columns that become Hive-style folders, and are left out of the files."""
     suffix: str | None = None
+    """How each file's name ends. By default, as its format and compression suggest."""
     compression: Literal["none", "gzip", "zstd", "snappy"] | None = None
+    """By default snappy for Parquet, and what the suffix says for text."""
     manifest: bool = False
+    """Also write a JSON list of the files."""
     table: str | None = None
+    """A database table, as name or schema.name."""
     sync: Literal["overwrite", "merge"] = "overwrite"
     keys: Names = ()
+    """The columns that identify a row in a merge."""
     replace_existing: bool = False
-    """Allows taking over a table that this connector did not create."""
+    """Allows taking over a table that nyc_flows did not create."""
 
     @model_validator(mode="after")
-    def _has_one_target(self) -> Self:
-        self.one_of("prefix", "table")
+    def _check_target(self) -> Self:
+        target = self.one_of("prefix", "table")
+        other, foreign = ("table", _TABLE_SETTINGS) if target == "prefix" else ("prefix", FILE_SETTINGS)
+        if keys := self.given(*foreign):
+            raise mistake(f"'{keys[0]}' is for a write connector with a {other}, and this has a {target}.", keys[0])
+        if target == "prefix":
+            self._check_files()
+        else:
+            self._check_table()
+        return self
+
+    def _check_files(self) -> None:
+        if {".", ".."} & set(self.folder.split("/")) or "://" in (self.prefix or ""):
+            raise mistake("A prefix is a folder inside its connection, such as exports/rides.", "prefix")
+        if self.folders and self.partition_by:
+            raise mistake("Give folders or partition_by, not both.", "partition_by")
+        if not re.fullmatch(r"[\w.-]{0,60}", self.suffix or ""):
+            raise mistake("A suffix has up to 60 letters, digits, dots, dashes and underscores.", "suffix")
+        if self.compression == "snappy" and self.format != "parquet":
+            raise mistake(f"snappy is for Parquet. For {self.format}, use gzip or zstd.", "compression")
+        parse_folders(self.folders or "")
+
+    def _check_table(self) -> None:
+        parse_table_name(self.table or "")
         if self.sync == "merge" and not self.keys:
             raise mistake("A merge needs 'keys'.", "sync")
-        return self
+        if self.keys and self.sync != "merge":
+            raise mistake("'keys' is for sync: merge.", "keys")
+
+    @property
+    def folder(self) -> str:
+        """What every key of the export starts with."""
+        return "".join(f"{name}/" for name in (self.prefix or "").split("/") if name)
 
     @property
     def connection_types(self) -> tuple[str, ...]:

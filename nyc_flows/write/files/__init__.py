@@ -1,0 +1,1 @@
+"""Exports: a table mirrored as files in a folder or a bucket."""

@@ -1,0 +1,50 @@
+import uuid
+from datetime import UTC, datetime
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.runner.job import Options
+from nyc_flows.schema import select_as, stored_schema
+from nyc_flows.spec.components import Ref
+from nyc_flows.store.manifest import Content, Manifest, Slice
+from nyc_flows.store.store import Store
+from nyc_flows.write import delivery
+
+
+class Connector:
+    """One write connector, whose table the test sets slice by slice."""
+
+    def __init__(self, site, connection, settings):
+        self.site = site
+        self.store = Store(str(site.root / "store"))
+        self.stored = {}
+        site.write("project.yaml", f"connections:\n  out: {connection}\n")
+        self.configure(settings)
+
+    def configure(self, settings):
+        self.site.flow(f"write:\n  w: {{input: t, connection: out, {settings}}}\n", t="select 1 as a")
+        self.project = self.site.load()
+        self.write = self.project.find("f.w")
+
+    def holds(self, *, ordered=False, **queries):
+        """Makes each query a slice. One that was given before keeps its files, as in the store."""
+        with Duck().connect() as connection:
+            columns = stored_schema(connection.sql(next(iter(queries.values()))))
+            for query in set(queries.values()) - self.stored.keys():
+                with self.store.draft(Ref("f", "t")) as draft:
+                    self.stored[query] = draft.write(connection, select_as(columns, query))
+        slices = tuple(Slice(key=key, recipe="", files=self.stored[query]) for key, query in queries.items())
+        now = datetime.now(UTC)
+        self.manifest = Manifest(
+            content=Content(columns=columns, strategy="map", slices=slices, source="", ordered=ordered),
+            **{"data_version": uuid.uuid4().hex, "changed_at": now, "committed_at": now},
+            **{"computed": 0, "reasons": (), "checks": (), "checks_source": ""},
+        )
+        return self
+
+    def deliver(self, latest=None, **options):
+        return delivery.deliver(
+            self.project, self.write, self.store, latest or (lambda: self.manifest), Options(**options)
+        )
+
+    def reasons(self):
+        return delivery.pending(self.project, self.write, self.manifest).reasons
