@@ -1,8 +1,8 @@
 """A transform in flow.yaml."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from nyc_flows.spec.base import Dialect, Names, Spec, mistake
 from nyc_flows.spec.common import TableSpec
@@ -14,7 +14,7 @@ class Join(Spec):
     left: str
     right: str
     type: Literal["inner", "left", "right", "full"] = "inner"
-    keys: dict[str, str]
+    keys: Annotated[dict[str, str], Field(min_length=1)]
     """Left column: right column."""
 
 
@@ -34,8 +34,11 @@ class TransformSpec(TableSpec):
     input: str | None = None
     join: Join | None = None
     wrangle: tuple[str, ...] | str = ()
+    """Wrangler directives: a list, or a block of text with one a line."""
     derive: dict[str, str] = {}
+    """Column: expression. Each may use those before it."""
     filter: str | None = None
+    """The condition of the rows to keep."""
     group_by: Names = ()
     aggregate: dict[str, str] = {}
     drop: Names = ()

@@ -21,15 +21,24 @@ MAIN = "nyc_flows_transform"
 _ONE_AT_A_TIME = threading.RLock()
 
 
-class _NoBytecode(SourceFileLoader):
-    """Cached bytecode is judged by size and whole seconds, so it can hide an edit."""
+class _Loader(SourceFileLoader):
+    """Keeps no bytecode, which is judged by size and whole seconds, so it can hide an edit."""
+
+    def __init__(self, name: str, file: Path, names: Mapping[str, object]) -> None:
+        super().__init__(name, str(file))
+        self.names = names
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module).update(self.names)
+        super().exec_module(module)
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
 
 class _ProjectFinder:
-    def __init__(self, transform: Transform) -> None:
+    def __init__(self, transform: Transform, given: Mapping[str, object]) -> None:
+        self.given = given
         self.folders = import_folders(transform)
         self.files = code_files(transform)
         self.names = {MAIN}
@@ -44,14 +53,14 @@ class _ProjectFinder:
         if found.is_file() and found not in self.files:
             raise ImportError(f"Edits to {found.name} would go unseen. Use an import statement, or list it in 'files'.")
         self.names.add(name)
-        return _module_spec(name, found)
+        return _module_spec(name, found, self.given)
 
 
 @contextmanager
 def user_function(transform: Transform, names: Mapping[str, object]) -> Iterator[Callable[..., Any]]:
-    """The file's `transform`, to call inside the block. The file may use `names` without importing them."""
+    """The file's `transform`, to call inside the block. The user's modules start with the global `names`."""
     assert transform.file
-    finder = _ProjectFinder(transform)
+    finder = _ProjectFinder(transform, names)
     with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
         sys.meta_path.insert(0, finder)
         try:
@@ -66,21 +75,28 @@ def user_function(transform: Transform, names: Mapping[str, object]) -> Iterator
 
 def project_modules() -> list[ModuleType]:
     """The user's modules that are loaded, inside a `user_function` block."""
-    return [m for m in list(sys.modules.values()) if isinstance(getattr(m, "__loader__", None), _NoBytecode)]
+    return [m for m in list(sys.modules.values()) if isinstance(getattr(m, "__loader__", None), _Loader)]
+
+
+def calling_line() -> Location | None:
+    """The line of the user's code that is running."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if isinstance(frame.f_globals.get("__loader__"), _Loader):
+            return Location(Path(frame.f_code.co_filename), line)
+    return None
 
 
 def _load(file: Path, names: Mapping[str, object]) -> Callable[..., Any]:
-    module = sys.modules[MAIN] = module_from_spec(_module_spec(MAIN, file))
-    vars(module).update(names)
-    _NoBytecode(MAIN, str(file)).exec_module(module)
+    module = sys.modules[MAIN] = module_from_spec(_module_spec(MAIN, file, names))
+    _Loader(MAIN, file, names).exec_module(module)
     if not callable(function := getattr(module, "transform", None)):
         raise FlowsError("This file must define a function called transform.")
     return function
 
 
-def _module_spec(name: str, found: Path) -> ModuleSpec:
+def _module_spec(name: str, found: Path, names: Mapping[str, object]) -> ModuleSpec:
     if found.is_file():
-        spec = spec_from_file_location(name, found, loader=_NoBytecode(name, str(found)))
+        spec = spec_from_file_location(name, found, loader=_Loader(name, found, names))
     else:
         spec = ModuleSpec(name, None)
     assert spec

@@ -1,0 +1,1 @@
+"""DataFrame code in the style of PySpark and Snowpark, compiled to Spark SQL."""

@@ -1,0 +1,87 @@
+"""Compiles a transform made of nodes: join or input, wrangle, derive, filter, group_by with aggregate, and drop."""
+
+import re
+from collections.abc import Mapping
+
+from nyc_flows.errors import FlowsError, Location
+from nyc_flows.schema import TIME_TYPES, Column, Schema, find_column, quote
+from nyc_flows.spec.components import Transform
+from nyc_flows.sql.query import Query
+from nyc_flows.transforms.expression import one_expression
+from nyc_flows.transforms.naming import unique_names
+from nyc_flows.transforms.stages import Stages, quote_in
+from nyc_flows.transforms.wrangle.recipe import apply_recipe
+
+_INTEGER = re.compile(r"(TINY|SMALL|BIG)INT|INTEGER|DECIMAL\(\d+,0\)")
+_NUMBER = re.compile(rf"{_INTEGER.pattern}|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
+
+
+def compile_nodes(transform: Transform, inputs: Mapping[str, Schema]) -> Query:
+    spec, dialect = transform.spec, transform.dialect
+    if spec.input:
+        stages = Stages.start(f"SELECT * FROM {{{{{spec.input}}}}}", inputs, transform.locate("input"))
+    else:
+        stages = _join(transform, inputs)
+    stages = apply_recipe(stages, transform)
+    for name, text in spec.derive.items():
+        where = transform.locate("derive", name)
+        stages = stages.assign([(name, one_expression(text, dialect, where))], where, dialect)
+    if spec.filter is not None:
+        where = transform.locate("filter")
+        stages = stages.filter(one_expression(spec.filter, dialect, where), where, dialect)
+    if spec.group_by or spec.aggregate:
+        stages = _aggregate(stages, transform)
+    for index, name in enumerate(spec.drop):
+        stages.find(name, transform.locate("drop", index))
+    return (stages.drop(spec.drop, transform.locate("drop")) if spec.drop else stages).query
+
+
+def _join(transform: Transform, inputs: Mapping[str, Schema]) -> Stages:
+    join = transform.spec.join
+    assert join
+    left, right = inputs[join.left.lower()], inputs[join.right.lower()]
+    conditions, merged = [], {}
+    for left_name, right_name in join.keys.items():
+        where = transform.locate("join", "keys", left_name)
+        a, b = find_column(left, left_name, where), find_column(right, right_name, where)
+        keys = _comparable(a, b, where)
+        conditions.append(" = ".join(keys))
+        if a.name.lower() == b.name.lower() and join.type in ("right", "full"):
+            merged[a.name.lower()] = keys[1] if join.type == "right" else f"coalesce({', '.join(keys)})"
+        elif a.name.lower() == b.name.lower():
+            merged[a.name.lower()] = f"l.{quote(a.name)}"
+    selection = [(c.name, merged.get(c.name.lower(), f"l.{quote(c.name)}")) for c in left]
+    selection += [(c.name, f"r.{quote(c.name)}") for c in right if c.name.lower() not in merged]
+    names = unique_names(name for name, _ in selection)
+    listed = ", ".join(f"{sql} AS {quote(name)}" for name, (_, sql) in zip(names, selection, strict=True))
+    tables = f"{{{{{join.left}}}}} AS l {join.type.upper()} JOIN {{{{{join.right}}}}} AS r"
+    return Stages.start(
+        f"SELECT {listed} FROM {tables} ON {' AND '.join(conditions)}", inputs, transform.locate("join")
+    )
+
+
+def _comparable(left: Column, right: Column, where: Location) -> tuple[str, str]:
+    """The two keys as expressions that compare on any rows. An integer meets text as its digits."""
+    a, b = f"l.{quote(left.name)}", f"r.{quote(right.name)}"
+    types = {left.type, right.type}
+    if len(types) == 1 or types <= TIME_TYPES or all(map(_NUMBER.fullmatch, types)):
+        return a, b
+    if "VARCHAR" in types and any(map(_INTEGER.fullmatch, types)):
+        return (a, f"CAST({b} AS VARCHAR)") if left.type == "VARCHAR" else (f"CAST({a} AS VARCHAR)", b)
+    message = f"The key {left.name} is {left.type} and {right.name} is {right.type}."
+    raise FlowsError(f"{message} Give them one type with derive or set-type in a transform before the join.", where)
+
+
+def _aggregate(stages: Stages, transform: Transform) -> Stages:
+    spec, dialect = transform.spec, transform.dialect
+    names = [stages.find(name, transform.locate("group_by", i)).name for i, name in enumerate(spec.group_by)]
+    keys = [(name, quote_in(dialect, name)) for name in names]
+    clause = f"GROUP BY {', '.join(sql for _, sql in keys)}" if keys else ""
+    wheres = {name: transform.locate("aggregate", name) for name in spec.aggregate}
+    values = [(name, one_expression(text, dialect, wheres[name])) for name, text in spec.aggregate.items()]
+    try:
+        return stages.select([*keys, *values], transform.locate("aggregate" if values else "group_by"), dialect, clause)
+    except FlowsError:
+        for name, sql in values:
+            stages.select([*keys, (name, sql)], wheres[name], dialect, clause)
+        raise

@@ -1,0 +1,1 @@
+"""Recipes in the syntax of Data Fusion's Wrangler."""

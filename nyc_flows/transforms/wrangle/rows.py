@@ -1,0 +1,57 @@
+"""Directives that filter rows. Each names the rows that it drops."""
+
+from functools import partial
+
+from nyc_flows.schema import literal
+from nyc_flows.transforms.stages import Stages
+from nyc_flows.transforms.wrangle.call import Call, Directives
+from nyc_flows.transforms.wrangle.values import as_text
+
+
+def _drop_if(value: bool, call: Call) -> Stages:
+    """A condition on a null is false, as in JEXL."""
+    sql, dialect = call.expression()
+    return call.table.filter(f"NOT coalesce({sql}, false)" if value else sql, call.where, dialect)
+
+
+def _drop_if_matched(value: bool, call: Call) -> Stages:
+    matches = f"regexp_full_match({as_text(call.column())}, {literal(call.text())})"
+    return call.table.filter(f"NOT coalesce({matches}, false)" if value else matches, call.where)
+
+
+def _drop_if_empty(call: Call) -> Stages:
+    return call.table.filter(" OR ".join(f"{as_text(column)} <> ''" for column in call.columns()), call.where)
+
+
+_FILTERS = {
+    "condition-true": partial(_drop_if, True),
+    "condition-false": partial(_drop_if, False),
+    "regex-match": partial(_drop_if_matched, True),
+    "regex-not-match": partial(_drop_if_matched, False),
+    "empty-or-null-columns": _drop_if_empty,
+}
+
+
+def _filter_rows_on(call: Call) -> Stages:
+    return _FILTERS[call.choice(_FILTERS)](call)
+
+
+def _filter_row(call: Call) -> Stages:
+    value = call.last(r"(?<=\}\s)true|(?<=\}\s)false") or "true"
+    return _drop_if(value.lower() == "true", call)
+
+
+def _filter_by_regex(call: Call) -> Stages:
+    return _drop_if_matched(call.choice(("if-matched", "if-not-matched")) == "if-matched", call)
+
+
+DIRECTIVES: Directives = {
+    "filter-rows-on": (f"{'|'.join(_FILTERS)} ...", _filter_rows_on),
+    "filter-row": ("exp:{condition} [true|false]", _filter_row),
+    "filter-row-if-true": ("condition", _FILTERS["condition-true"]),
+    "filter-row-if-false": ("condition", _FILTERS["condition-false"]),
+    "filter-row-if-matched": (":column 'regex'", _FILTERS["regex-match"]),
+    "filter-row-if-not-matched": (":column 'regex'", _FILTERS["regex-not-match"]),
+    "filter-by-regex": ("if-matched|if-not-matched :column 'regex'", _filter_by_regex),
+    "filter-empty-or-null": (":column[,:column...]", _drop_if_empty),
+}

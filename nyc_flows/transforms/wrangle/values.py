@@ -1,0 +1,123 @@
+"""Directives that change a column's values. Casts and time patterns go through Spark SQL, which follows Java too."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlglot import exp
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.schema import TIME_TYPES, Column, literal, quote
+from nyc_flows.transforms.stages import Stages, quote_in
+from nyc_flows.transforms.wrangle.call import Call, Directives
+from nyc_flows.transforms.wrangle.sed import read_substitution
+
+_TYPES = {
+    "short": "smallint",
+    "int": "int",
+    "integer": "int",
+    "long": "bigint",
+    "float": "float",
+    "double": "double",
+    "decimal": "decimal",
+    "string": "string",
+    "bytes": "binary",
+    "boolean": "boolean",
+    "bool": "boolean",
+}
+_ROUNDINGS = {"half_even": "bround", "half_up": "round"}
+_SPACES = r"[\t-\r\x{85}\x{180E}\p{Z}]+"
+
+
+def as_text(column: Column) -> str:
+    return quote(column.name) if column.type == "VARCHAR" else f"CAST({quote(column.name)} AS VARCHAR)"
+
+
+def _set_type(call: Call) -> Stages:
+    column, type_ = call.column(), _TYPES[call.choice(_TYPES)]
+    value = quote_in("spark", column.name)
+    if column.type == "VARCHAR" and type_ not in ("string", "binary"):
+        value = f"nullif({value}, '')"
+    if type_ == "decimal":
+        value, type_ = _rounded(call, value)
+    return call.table.assign([(column.name, f"CAST({value} AS {type_})")], call.where, "spark")
+
+
+def _rounded(call: Call, value: str) -> tuple[str, str]:
+    scale = int(call.choice([str(n) for n in range(18)], default="9"))
+    function = _ROUNDINGS[call.choice(_ROUNDINGS, default="half_even")]
+    return f"{function}(CAST({value} AS decimal(38, 18)), {scale})", f"decimal(38, {scale})"
+
+
+def _change_text(change: Callable[[str], str], call: Call) -> Stages:
+    """As in Wrangler, a column that is not text is left alone."""
+    texts = [column.name for column in call.columns() if column.type == "VARCHAR"]
+    return call.table.assign(((name, change(quote(name))) for name in texts), call.where)
+
+
+def _strip(pattern: str) -> Callable[[Call], Stages]:
+    return partial(_change_text, lambda value: f"regexp_replace({value}, '{pattern}', '', 'g')")
+
+
+def _titlecase(call: Call) -> Stages:
+    texts = [column.name for column in call.columns() if column.type == "VARCHAR"]
+    return call.table.assign(((name, f"initcap({quote_in('spark', name)})") for name in texts), call.where, "spark")
+
+
+def _fill_null_or_empty(call: Call) -> Stages:
+    column, filler = call.column(), call.text()
+    value = f"nullif({quote(column.name)}, '')" if column.type == "VARCHAR" else quote(column.name)
+    filled = f"coalesce({value}, CAST({literal(filler)} AS {column.type}))"
+    if column.type != "VARCHAR" and not _holds(column.type, filler):
+        raise call.mistake(f"'{filler}' is not a {column.type}. Put set-type :{column.name} string before this line.")
+    return call.table.assign([(column.name, filled)], call.where)
+
+
+def _holds(type_: str, text: str) -> bool:
+    """Whether the type takes the text without rounding it."""
+    cast = f"TRY_CAST($1 AS {type_})"
+    is_exact = f"{cast} = TRY_CAST($1 AS DOUBLE)" if "INT" in type_ or "DECIMAL" in type_ else f"{cast} IS NOT NULL"
+    with Duck().connect() as connection:
+        return bool(connection.execute(f"SELECT {is_exact}", [text]).fetchall()[0][0])
+
+
+def _find_and_replace(call: Call) -> Stages:
+    columns = call.columns()
+    arguments = ", ".join(map(literal, read_substitution(call)))
+    return call.table.assign(((c.name, f"regexp_replace({as_text(c)}, {arguments})") for c in columns), call.where)
+
+
+def _parse_date(call: Call) -> Stages:
+    column, pattern = call.column(), _pattern(call)
+    if column.type in TIME_TYPES:
+        return call.table
+    parsed = f"to_timestamp(nullif(CAST({quote_in('spark', column.name)} AS string), ''), {pattern})"
+    return call.table.assign([(column.name, parsed)], call.where, "spark")
+
+
+def _format_date(call: Call) -> Stages:
+    column, pattern = call.column(), _pattern(call)
+    if column.type not in TIME_TYPES:
+        raise call.mistake(f"'{column.name}' is {column.type}. Put parse-as-simple-date before this line.")
+    formatted = f"date_format({quote_in('spark', column.name)}, {pattern})"
+    return call.table.assign([(column.name, formatted)], call.where, "spark")
+
+
+def _pattern(call: Call) -> str:
+    return exp.Literal.string(call.text()).sql(dialect="spark")
+
+
+DIRECTIVES: Directives = {
+    "set-type": (":column type [scale [half_even|half_up]]", _set_type),
+    "fill-null-or-empty": (":column 'value'", _fill_null_or_empty),
+    "trim": (":column", _strip(f"^{_SPACES}|{_SPACES}$")),
+    "ltrim": (":column", _strip(f"^{_SPACES}")),
+    "rtrim": (":column", _strip(f"{_SPACES}$")),
+    "uppercase": (":column", partial(_change_text, "upper({})".format)),
+    "lowercase": (":column", partial(_change_text, "lower({})".format)),
+    "titlecase": (":column", _titlecase),
+    "find-and-replace": (":column[,:column...] s/pattern/replacement/[gi]", _find_and_replace),
+    "parse-as-simple-date": (":column pattern", _parse_date),
+    "parse-as-datetime": (":column pattern", _parse_date),
+    "format-date": (":column pattern", _format_date),
+    "format-datetime": (":column pattern", _format_date),
+}
