@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from nyc_flows.connections.objects import MissingObjectError
@@ -40,6 +41,14 @@ def attempt(project: Project, store: Store, component: Component, step: Callable
             # Raised out here, so that it drags along no earlier exception with a secret in it.
             raise fault
         time.sleep(wait)
+
+
+@contextmanager
+def explained(project: Project, component: Component) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise explain(project, component, error) from None
 
 
 def explain(project: Project, component: Component, error: Exception) -> FlowsError:

@@ -122,11 +122,20 @@ class Project:
         refs: list[Ref] = []
         for name in names:
             flows = [f for f in self.flows.values() if f.name.lower() == name.lower()]
-            if not flows:
+            if flows:
+                refs += [c.ref for c in flows[0].components]
+            elif name.lower() in map(str.lower, self.services):
                 self._refuse_broken(f.name for f in self.broken.values() if f.service.lower() == name.lower())
-                flows = [f for f in self.flows.values() if f.service.lower() == name.lower()]
-            refs += [c.ref for flow in flows for c in flow.components] if flows else [self.find(name).ref]
+                refs += self.in_services([name])
+            else:
+                refs.append(self.find(name).ref)
         return refs
+
+    def in_services(self, names: Iterable[str]) -> list[Ref]:
+        wanted = {name.lower() for name in names}
+        for unknown in wanted - set(map(str.lower, self.services)):
+            raise ProjectError(f"There is no service '{unknown}'.{suggest(unknown, self.services)}")
+        return [ref for ref, component in self.components.items() if component.service.lower() in wanted]
 
     def select(self, names: Iterable[str]) -> list[Ref]:
         """The named components with all that they need, inputs first. Raises if any of that is wrongly declared."""

@@ -1,5 +1,6 @@
 """A compiled query."""
 
+import re
 from dataclasses import dataclass
 
 from nyc_flows.schema import Schema, quote
@@ -23,6 +24,18 @@ def view_name(input_name: str) -> str:
 
 def input_name(view: str) -> str | None:
     return view.lower().removeprefix(_PREFIX) if view.lower().startswith(_PREFIX) else None
+
+
+def readable(query: Query) -> str:
+    """The query laid out for a person, with its inputs as {{name}}."""
+    import sqlglot
+    from sqlglot.errors import SqlglotError
+
+    try:
+        text = sqlglot.transpile(query.sql, "duckdb", pretty=True)[0]
+    except SqlglotError:
+        text = query.sql
+    return re.sub(rf'"?{_PREFIX}(\w+)"?', r"{{\1}}", text)
 
 
 def define_input(name: str, rows: str) -> str:

@@ -1,0 +1,104 @@
+"""`schema`, `history`, `lineage` and `feeds`: the commands that describe tables."""
+
+import sys
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from nyc_flows.cli import options
+from nyc_flows.cli.output import age, inert, print_json, print_table, some
+from nyc_flows.errors import ProjectError
+from nyc_flows.store import tables
+from nyc_flows.store.store import Store
+
+if TYPE_CHECKING:
+    from nyc_flows.inspection.lineage import Lineage
+
+
+@click.command()
+@click.argument("name")
+def schema(name: str) -> None:
+    """Print a table's columns as YAML to paste into a read connector."""
+    from ruamel.yaml import YAML
+
+    from nyc_flows.inspection.rehearsal import rehearse
+
+    project = options.current_project()
+    with rehearse(project) as rehearsal:
+        columns = rehearsal.columns(project.find(name).ref)
+    YAML().dump({"schema": {c.name: c.type if "STRUCT" in c.type else c.type.lower() for c in columns}}, sys.stdout)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
+@options.as_json
+def history(name: str, limit: int, as_json: bool) -> None:
+    """List a table's versions, newest first."""
+    project = options.current_project()
+    found = tables.history(Store(project.store), project.table(project.find(name).ref).ref)
+    versions = [(version, manifest) for version, _, manifest in islice(found, limit)]
+    header = ("version", "committed_at", "rows", "slices", "computed", "data_version", "reasons")
+    rows = [
+        (number, m.committed_at, m.content.rows, len(m.content.slices), m.computed, m.data_version, m.reasons)
+        for number, m in versions
+    ]
+    if as_json:
+        print_json([dict(zip(header, row, strict=True)) for row in rows])
+    else:
+        print_table(
+            header, ((n, f"{at:%F %T} UTC", *counts, data[:8], some(why)) for n, at, *counts, data, why in rows)
+        )
+
+
+@click.command()
+@click.argument("column", metavar="FLOW.NAME.COLUMN")
+@options.as_json
+def lineage(column: str, as_json: bool) -> None:
+    """Follow a column back to the read connectors."""
+    from nyc_flows.inspection.lineage import trace
+    from nyc_flows.inspection.rehearsal import rehearse
+
+    if column.count(".") < 2:
+        raise ProjectError(f"Write the column '{column}' as flow.name.column.")
+    flow, name, column = column.split(".", 2)
+    project = options.current_project()
+    with rehearse(project) as rehearsal:
+        found = trace(rehearsal, project.find(f"{flow}.{name}").ref, column)
+    print_json(found) if as_json else _print_lineage(found, 0)
+
+
+@click.command()
+@click.argument("word", default="")
+@options.as_json
+def feeds(word: str, as_json: bool) -> None:
+    """List the feeds, or those that mention WORD."""
+    from nyc_flows.inspection.feeds import catalog
+
+    listings = catalog(options.current_project(), word)
+    if as_json:
+        print_json(listings)
+        return
+    for feed in listings:
+        click.secho(feed.name, bold=True)
+        for label, text in {
+            "description": feed.description,
+            "owner": feed.owner,
+            "access": ", ".join(feed.access),
+            "subscribers": ", ".join(feed.subscribers) or "none",
+            "rows": "not built yet" if feed.rows is None else f"{feed.rows:,}, changed {age(feed.changed_at)} ago",
+            "schema": ", ".join(f"{name} {type_.lower()}" for name, type_ in feed.schema.items()),
+        }.items():
+            click.echo(f"  {label:<12} {inert(text)}")
+    if not listings:
+        click.echo(f"No feed mentions '{word}'." if word else "The project has no feeds.", err=True)
+
+
+def _print_lineage(node: "Lineage", depth: int) -> None:
+    caveat = "" if node.exact else ", may use any of these"
+    click.echo(
+        inert(f"{'   ' * (depth - 1)}{'<- ' if depth else ''}{node.column} ({node.type.lower()}, {node.kind}{caveat})")
+    )
+    for source in node.sources:
+        _print_lineage(source, depth + 1)

@@ -1,0 +1,38 @@
+"""The entry point: gathers the commands, and turns errors into messages and exit codes."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from nyc_flows import __version__
+from nyc_flows.cli import catalog, init, rows, run, standings, upkeep
+from nyc_flows.cli.output import inert
+from nyc_flows.errors import FlowsError, ProjectError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.option("--project", metavar="DIR", type=click.Path(path_type=Path), help="The folder that holds project.yaml.")
+@click.version_option(__version__)
+def cli(project: Path | None) -> None:
+    """Keeps tables, exports and feeds up to date, and recomputes only what a change can affect.
+
+    Without --project: NYC_FLOWS_PROJECT, then a project.yaml in this folder or above, then the bundled example.
+    """
+
+
+for command in (
+    *(init.init, run.run, run.dev, standings.plan, standings.status),
+    *(rows.query, rows.preview, rows.rejects),
+    *(catalog.schema, catalog.history, catalog.lineage, catalog.feeds),
+    *(upkeep.validate, upkeep.connections, upkeep.clean),
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="nyc-flows")
+    except FlowsError as error:
+        click.echo(f"Error: {inert(str(error), keep_lines=True)}", err=True)
+        sys.exit(2 if isinstance(error, ProjectError) else 1)

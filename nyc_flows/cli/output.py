@@ -1,0 +1,65 @@
+"""Tables, JSON and figures as the commands print them."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import click
+from pydantic_core import to_jsonable_python
+
+_STATE_COLOURS = {
+    "up_to_date": "green",
+    "out_of_date": "yellow",
+    "running": "blue",
+    "blocked": "magenta",
+    "paused": "cyan",
+    "error": "red",
+}
+
+
+def inert(text: str, *, keep_lines: bool = False) -> str:
+    """`text` with its control characters spelled out, so that data cannot drive the terminal."""
+    controls = r"[\x00-\x09\x0b-\x1f\x7f-\x9f]" if keep_lines else r"[\x00-\x1f\x7f-\x9f]"
+    return re.sub(controls, lambda match: repr(match[0])[1:-1], text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Integers stand to the right, with separators. None is an empty cell."""
+    rows = list(rows)
+    numeric = [any(isinstance(row[i], int) for row in rows) for i in range(len(header))]
+    cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        padded = [c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)]
+        coloured = (click.style(c, fg=colour) if (colour := _STATE_COLOURS.get(c.strip())) else c for c in padded)
+        line = "  ".join(coloured).rstrip()
+        click.echo(line if number else click.style(line, bold=True))
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_error(name: object, message: str) -> None:
+    click.echo(f"{click.style(str(name), fg='red', bold=True)}: {inert(message, keep_lines=True)}", err=True)
+
+
+def age(moment: datetime | None) -> str | None:
+    if moment is None:
+        return None
+    seconds = max(0, int((datetime.now(UTC) - moment).total_seconds()))
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length}{unit}"
+    return f"{seconds}s"
+
+
+def some(reasons: Sequence[str], most: int = 3) -> str:
+    return "; ".join([*reasons[:most], *([f"and {len(reasons) - most} more"] if len(reasons) > most else [])])
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:,}" if isinstance(value, int) else inert(str(value))

@@ -1,0 +1,108 @@
+"""`query`, `preview` and `rejects`: the commands that print rows."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nyc_flows.cli import options
+from nyc_flows.cli.output import inert, print_table
+from nyc_flows.engines.duck import Duck
+from nyc_flows.errors import ProjectError
+from nyc_flows.schema import Schema, literal, quote
+from nyc_flows.spec.components import Read, Transform
+from nyc_flows.store.manifest import REJECTS, DataFile
+from nyc_flows.store.store import Store, scan
+from nyc_flows.store.tables import read_snapshot
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+_TABLE_ROWS = 1000
+
+
+@click.command()
+@click.argument("sql")
+@options.row_format
+def query(sql: str, form: str) -> None:
+    """Run DuckDB SQL over the flow.name tables, read only."""
+    from nyc_flows.inspection.query import query_tables
+
+    with _scratch_file() as output, query_tables(options.current_project(), sql, output) as relation:
+        _print_rows(relation, form, output)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--rows", "--limit", "limit", type=click.IntRange(0), default=20, show_default=True)
+@click.option("--sql", "show_sql", is_flag=True, help="Show the DuckDB query that the transform compiles to.")
+@options.row_format
+def preview(name: str, limit: int, show_sql: bool, form: str) -> None:
+    """Show a table's rows under the current code, on a sample. Publishes nothing."""
+    from nyc_flows.inspection.rehearsal import SAMPLE_ROWS, rehearse
+    from nyc_flows.sql.query import readable
+
+    project = options.current_project()
+    table = project.table(project.find(name).ref)
+    with rehearse(project) as rehearsal:
+        if show_sql:
+            compiled = rehearsal.program(table).query if isinstance(table, Transform) else None
+            if compiled is None:
+                raise ProjectError(f"{table.ref} is not computed by a query.")
+            click.echo(inert(readable(compiled), keep_lines=True))
+            return
+        content = rehearsal.sample(table.ref)
+        _print_files(rehearsal.scratch, content.files, content.columns, f"LIMIT {limit}", form)
+        if cut := sorted(rehearsal.cut_short - {table.ref}):
+            click.echo(f"Computed from the first {SAMPLE_ROWS:,} rows of {', '.join(map(str, cut))}.", err=True)
+
+
+@click.command()
+@click.argument("name")
+@options.row_format
+def rejects(name: str, form: str) -> None:
+    """Show the rows that a read connector rejected: object, line, raw text and reason."""
+    project = options.current_project()
+    read = project.find(name)
+    if not isinstance(read, Read):
+        raise ProjectError(f"{read.ref} is not a read connector, and only those reject rows.")
+    store = Store(project.store)
+    slices = read_snapshot(store, read.ref).require().content.slices
+    _print_files(store, (file for part in slices for file in part.rejects), REJECTS, "ORDER BY 1, 2", form)
+
+
+def _print_files(store: Store, files: Iterable[DataFile], columns: Schema, clause: str, form: str) -> None:
+    with _scratch_file() as output, store.local(files) as paths, Duck().connect() as connection:
+        _print_rows(connection.sql(f"{scan(paths, columns)} {clause}"), form, output)
+
+
+def _print_rows(relation: "DuckDBPyRelation", form: str, output: str) -> None:
+    if form == "table":
+        rows = relation.limit(_TABLE_ROWS + 1).project("coalesce(CAST(COLUMNS(*) AS VARCHAR), 'NULL')").fetchall()
+        print_table(relation.columns, rows[:_TABLE_ROWS])
+        if len(rows) > _TABLE_ROWS:
+            click.echo(f"These are the first {_TABLE_ROWS:,} rows. For all of them, use --format csv.", err=True)
+        return
+    if form == "csv":
+        relation.write_csv(output, use_tmp_file=False)
+    else:
+        # JSON has no NaN or infinity.
+        values = (
+            f"{f'CASE WHEN isfinite(#{i}) THEN #{i} END' if str(type_) in ('DOUBLE', 'FLOAT') else f'#{i}'} AS {quote(name)}"
+            for i, (name, type_) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+        )
+        settings = "FORMAT json, ARRAY true, USE_TMP_FILE false"
+        relation.query("result", f"COPY (SELECT {', '.join(values)} FROM result) TO {literal(output)} ({settings})")
+    with Path(output).open("rb") as written:
+        shutil.copyfileobj(written, sys.stdout.buffer)
+
+
+@contextmanager
+def _scratch_file() -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="nyc-flows-") as folder:
+        yield str(Path(folder, "rows"))

@@ -1,0 +1,89 @@
+"""`run` and `dev`: the commands that start Dagster."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+
+import click
+
+from nyc_flows.cli import options
+from nyc_flows.cli.output import inert, print_error, print_json, print_table
+from nyc_flows.runner.outcome import Outcome
+from nyc_flows.spec.components import Ref
+
+_JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "rejected", "error")
+
+
+@click.command()
+@options.selection
+@click.option("--full", is_flag=True, help="Compute and deliver everything again.")
+@options.as_json
+def run(select: tuple[str, ...], full: bool, as_json: bool) -> None:
+    """Bring flows or components up to date, with all that they need."""
+    from nyc_flows.orchestration import launch
+    from nyc_flows.runner.contract import refuse_removed_feeds
+    from nyc_flows.runner.job import Options
+    from nyc_flows.store.store import Store
+
+    project = options.current_project()
+    for flow in project.flows if not select else {ref.flow for ref in project.upstream(project.named(select))}:
+        refuse_removed_feeds(project, Store(project.store), flow)
+    refs = project.select(select)
+    with redirect_stdout(sys.stderr), _progress(len(refs)) as report:
+        found = launch.run(project, refs, Options(full=full), report)
+    flows = list(dict.fromkeys(ref.flow for ref in refs))
+    outcomes = {ref: found[ref] for ref in sorted(refs, key=lambda ref: flows.index(ref.flow))}
+    if as_json:
+        print_json({"components": {str(r): {f: getattr(o, f) for f in _JSON_FIELDS} for r, o in outcomes.items()}})
+    else:
+        _print_summary(outcomes)
+    for ref, outcome in outcomes.items():
+        if outcome.error:
+            print_error(ref, outcome.error)
+    sys.exit(any(outcome.state in ("error", "blocked") for outcome in outcomes.values()))
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+def dev(port: int) -> None:
+    """Start the Dagster UI and daemon on loopback, with sensors on."""
+    from nyc_flows.orchestration.dev import serve
+
+    sys.exit(serve(options.current_project(), port))
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[Ref, Outcome | None], None]]:
+    if not sys.stderr.isatty():
+        yield lambda ref, outcome: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("planning", total=total)
+        yield lambda ref, outcome: progress.update(task, description=str(ref), advance=outcome is not None)
+
+
+def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
+    print_table(
+        ("component", "state", "strategy", "rows", "computed", "note"),
+        (
+            (ref, o.state, o.strategy, o.rows, f"{o.computed} of {o.slices}" if o.slices else None, _note(o))
+            for ref, o in outcomes.items()
+        ),
+    )
+    click.echo()
+    for ref, outcome in outcomes.items():
+        if outcome.target:
+            click.echo(f"{ref} is at {inert(outcome.target)}")
+    given = click.get_current_context().find_root().params["project"]
+    click.echo(f"To open the UI: nyc-flows {f'--project {shlex.quote(str(given))} ' if given else ''}dev")
+
+
+def _note(outcome: Outcome) -> str:
+    checks = outcome.manifest.checks if outcome.manifest and outcome.strategy else ()
+    warnings = [f"warning: {check.name} ({check.failing_rows:,})" for check in checks if not check.passed]
+    return "; ".join([*(["changed"] if outcome.changed else []), *warnings])

@@ -1,0 +1,74 @@
+"""`validate`, `connections test` and `clean`."""
+
+import sys
+
+import click
+
+from nyc_flows.cli import options
+from nyc_flows.cli.output import print_table
+from nyc_flows.errors import FlowsError, ProjectError
+from nyc_flows.spec.components import Read, Transform
+from nyc_flows.spec.project import Project
+from nyc_flows.spec.refresh import parse_duration
+
+
+@click.command()
+@options.selection
+def validate(select: tuple[str, ...]) -> None:
+    """Check names and types without building anything."""
+    from nyc_flows.inspection import validation
+
+    project = options.current_project()
+    refs = project.select(select)
+    if mistakes := validation.validate(project, refs):
+        raise ProjectError("\n".join(mistakes))
+    click.echo(f"No mistake found in {len(refs)} components.")
+
+
+@click.group()
+def connections() -> None:
+    """Work with the project's connections."""
+
+
+@connections.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def test(names: tuple[str, ...]) -> None:
+    """Check that each connection can be reached, with the rights that it declares."""
+    project = options.current_project()
+    for name in names:
+        project.connection(name)
+    results = [(name, *_test(project, name)) for name in names or project.connections]
+    print_table(("connection", "result", "detail"), results)
+    sys.exit(any(result == "failed" for _, result, _ in results))
+
+
+@click.command()
+@options.selection
+@click.option("--retain", default="7d", show_default=True, help="Keep the versions of this long, such as 12h or 0s.")
+def clean(select: tuple[str, ...], retain: str) -> None:
+    """Remove the files that no version within the retention needs. Safe beside a running build."""
+    from nyc_flows.store import clean as cleaning
+    from nyc_flows.store.store import Store
+
+    retention = parse_duration(retain)
+    if retention is None:
+        raise ProjectError(f"Cannot read the retention '{retain}'. Write it as 30m, 12h or 7d.")
+    project = options.current_project()
+    results = [
+        cleaning.clean(Store(project.store), ref, project.downstream([ref]), retention)
+        for ref in project.named(select)
+        if isinstance(project.components[ref], Read | Transform)
+    ]
+    for result in results:
+        if result.skipped:
+            click.echo(f"Left {result.table} alone: {result.skipped}.", err=True)
+    click.echo(f"Removed {sum(r.files for r in results):,} files, {sum(r.size for r in results) / 1e6:,.1f} MB.")
+
+
+def _test(project: Project, name: str) -> tuple[str, str]:
+    from nyc_flows.connections.probe import test_connection
+
+    try:
+        return "ok", project.secrets.redact(test_connection(project.connection(name)))
+    except FlowsError as error:
+        return "failed", project.secrets.redact(str(error))

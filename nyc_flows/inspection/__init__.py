@@ -1,0 +1,1 @@
+"""Answers questions about a project and its tables, and changes neither."""

@@ -1,0 +1,47 @@
+"""The catalog of feeds."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from nyc_flows.spec.components import Feed
+from nyc_flows.spec.project import Project
+from nyc_flows.store.store import Store
+from nyc_flows.store.tables import read_snapshot
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    owner: str
+    service: str
+    description: str
+    access: list[str]
+    subscribers: list[str]
+    schema: dict[str, str]
+    rows: int | None
+    changed_at: datetime | None
+
+
+def catalog(project: Project, word: str = "") -> list[Listing]:
+    """The feeds with `word` in their name, owner, description or a column's name."""
+    listings = [_listing(project, c) for _, c in sorted(project.components.items()) if isinstance(c, Feed)]
+    return [
+        x for x in listings if word.lower() in "\n".join([x.name, x.owner, x.service, x.description, *x.schema]).lower()
+    ]
+
+
+def _listing(project: Project, feed: Feed) -> Listing:
+    flow = project.flows[feed.ref.flow]
+    table = None if any(ref.flow in project.broken for ref in feed.inputs.values()) else project.table(feed.ref)
+    manifest = read_snapshot(Store(project.store), table.ref).manifest if table else None
+    return Listing(
+        name=str(feed.ref),
+        owner=flow.owner,
+        service=feed.service,
+        description=feed.spec.description or (table.spec.description if table else "") or flow.description,
+        access=["all"] if "all" in feed.spec.access else list(dict.fromkeys([feed.service, *feed.spec.access])),
+        subscribers=[f"{subscriber.service}/{subscriber.name}" for subscriber in project.subscribers(feed)],
+        schema=dict(manifest.content.columns) if manifest else {},
+        rows=manifest.content.rows if manifest else None,
+        changed_at=manifest.changed_at if manifest else None,
+    )

@@ -1,0 +1,40 @@
+"""Follows a column back through transforms and feeds to the read connectors."""
+
+from dataclasses import dataclass
+
+from nyc_flows.errors import FlowsError, ProjectError
+from nyc_flows.inspection.rehearsal import Rehearsal
+from nyc_flows.schema import Column, find_column
+from nyc_flows.spec.components import Read, Ref, Transform
+from nyc_flows.sql.analysis import analyse
+from nyc_flows.sql.lineage import column_origins
+
+
+@dataclass(frozen=True)
+class Lineage:
+    column: str
+    type: str
+    kind: str
+    exact: bool
+    """False where the code cannot be followed, and every input column is listed."""
+    sources: tuple["Lineage", ...]
+
+
+def trace(rehearsal: Rehearsal, ref: Ref, name: str) -> Lineage:
+    component, columns = rehearsal.project.components[ref], rehearsal.columns(ref)
+    try:
+        column = find_column(columns, name)
+    except FlowsError as error:
+        raise ProjectError(f"{ref}: {error}") from None
+    exact, origins = True, [(source, column.name) for source in component.inputs]
+    if isinstance(component, Transform):
+        exact, origins = _origins(rehearsal, component, column)
+    sources = () if isinstance(component, Read) else (trace(rehearsal, component.inputs[i], c) for i, c in origins)
+    return Lineage(f"{ref}.{column.name}", column.type, component.kind, exact, tuple(sources))
+
+
+def _origins(rehearsal: Rehearsal, transform: Transform, column: Column) -> tuple[bool, list[tuple[str, str]]]:
+    inputs, query = rehearsal.input_columns(transform), rehearsal.program(transform).query
+    if query and (tree := analyse(query, inputs).tree):
+        return True, column_origins(tree, [c.name for c in query.columns].index(column.name))
+    return False, [(name, c.name) for name, columns in inputs.items() for c in columns]

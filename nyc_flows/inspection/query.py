@@ -1,0 +1,58 @@
+"""A read-only DuckDB session over the stored tables."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import duckdb
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.engines.engine import memory_mb
+from nyc_flows.errors import FlowsError, ProjectError, suggest
+from nyc_flows.schema import quote
+from nyc_flows.spec.components import Ref
+from nyc_flows.spec.project import Project
+from nyc_flows.store.store import Store, scan
+from nyc_flows.store.tables import read_snapshot
+
+
+@contextmanager
+def query_tables(project: Project, sql: str, output: str) -> Iterator[duckdb.DuckDBPyRelation]:
+    """The result of one SELECT. It can reach the tables that it names, the file `output`, and nothing else."""
+    store = Store(project.store)
+    with ExitStack() as stack:
+        views, paths = {}, [output]
+        for ref in _mentioned(project, sql):
+            content = read_snapshot(store, project.table(ref).ref).require().content
+            local = stack.enter_context(store.local(content.files))
+            views[ref], paths = scan(local, content.columns), paths + local
+        connection = stack.enter_context(Duck(memory_mb(project.engine)).connect(only=paths))
+        for ref, rows in views.items():
+            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(ref.flow)}")
+            connection.execute(f"CREATE VIEW {quote(ref.flow)}.{quote(ref.name)} AS {rows}")
+        relation = _bind(project, connection, sql)
+        try:
+            yield relation
+        except duckdb.Error as error:
+            raise FlowsError(str(error)) from None
+
+
+def _mentioned(project: Project, sql: str) -> list[Ref]:
+    names = {".".join(pair).lower() for pair in re.findall(r'(?=\b(\w+)"?\s*\.\s*"?(\w+))', sql)}
+    return [ref for ref in project.components if str(ref).lower() in names]
+
+
+def _bind(project: Project, connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation:
+    try:
+        if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+            raise ProjectError("`query` takes one SELECT. Tables change only through their flows.")
+        return connection.sql(sql)
+    except duckdb.Error as error:
+        missing = re.search(r'Table with name "?([\w.]+)"? does not exist', str(error))
+        if missing is None:
+            raise ProjectError(str(error)) from None
+        for flow in project.broken.values():
+            if missing[1].lower().startswith(f"{flow.name.lower()}."):
+                raise flow.error from None
+        hint = suggest(missing[1], map(str, project.components))
+        raise ProjectError(f"There is no table '{missing[1]}'. Write a table as flow.name.{hint}") from None
