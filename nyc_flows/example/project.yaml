@@ -11,7 +11,7 @@ connections:
     location: "${NYC_FLOWS_TLC:-.nyc_flows/samples/trip-data}"
   files:
     description: Weather files, taxi zones and a warehouse export of trips
-    location: .nyc_flows/samples/files
+    location: "${NYC_FLOWS_FILES:-.nyc_flows/samples/files}"
   sales_db:
     description: The DuckDB file or database URL that holds orders and order_details
     location: "${NYC_FLOWS_SALES_DB:-.nyc_flows/samples/sales.duckdb}"
