@@ -38,10 +38,10 @@ def _column_name(label: object) -> str:
 
 
 def _to_array(name: str, values: pd.Series) -> pa.Array:
-    if isinstance(values.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
-        labels = values.astype("category").cat.categories
-        is_range = isinstance(labels, pd.PeriodIndex | pd.IntervalIndex)
-        values = values.astype("str") if is_range else values
+    dtype = values.cat.categories.dtype if isinstance(values.dtype, pd.CategoricalDtype) else values.dtype
+    if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+        # Through object, so that a label does not depend on whether another row is missing.
+        values = values.astype(object).map(str, na_action="ignore").astype("str")
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:

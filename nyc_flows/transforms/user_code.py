@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from nyc_flows.errors import FlowsError, Location
@@ -78,10 +78,14 @@ def project_modules() -> list[ModuleType]:
     return [m for m in list(sys.modules.values()) if isinstance(getattr(m, "__loader__", None), _Loader)]
 
 
+def is_user_code(frame: FrameType) -> bool:
+    return isinstance(frame.f_globals.get("__loader__"), _Loader)
+
+
 def calling_line() -> Location | None:
     """The line of the user's code that is running."""
     for frame, line in traceback.walk_stack(sys._getframe()):
-        if isinstance(frame.f_globals.get("__loader__"), _Loader):
+        if is_user_code(frame):
             return Location(Path(frame.f_code.co_filename), line)
     return None
 

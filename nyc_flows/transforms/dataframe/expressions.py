@@ -1,6 +1,7 @@
 """Writes sqlframe's columns as Spark SQL over the fields of a frame."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from sqlframe.base.column import Column
 from sqlglot import exp
 
 from nyc_flows.errors import FlowsError, suggest
+from nyc_flows.transforms.user_code import is_user_code
 
 _MADE_UP_ALIAS = re.compile(r"[a-z]\w*__\w*__")
 
@@ -33,6 +35,16 @@ def needs_spark(reason: str) -> FlowsError:
         f"{reason}, and DataFrame code is compiled to a query before any row is read. "
         "Use a join or built-in functions, a pandas transform, or engine: {type: spark}."
     )
+
+
+def _refuse_truth(_column: Column) -> bool:
+    if is_user_code(sys._getframe(1)):
+        raise FlowsError("A column is neither true nor false. Write & for and, | for or, ~ for not and F.when for if.")
+    return True
+
+
+# sqlframe's columns are all true, so `a and b` would quietly mean `b`. Its own code relies on that.
+Column.__bool__ = _refuse_truth  # type: ignore[attr-defined]
 
 
 def backtick(name: str) -> str:
