@@ -1,0 +1,38 @@
+"""The Dagster instance that `run` and `dev` share."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock
+
+from nyc_flows.errors import FlowsError
+from nyc_flows.spec.project import Project
+
+_DEFAULTS = Path(__file__).with_name("dagster.yaml")
+
+# Dagster's capture of standard output starts two processes a run, and takes the terminal from the progress display.
+_QUIET = {
+    "telemetry": {"enabled": False},
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+}
+
+
+def dagster_home(project: Project) -> Path:
+    return Path(os.environ.get("DAGSTER_HOME") or project.state / "dagster").expanduser().resolve()
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    """Makes the instance on first use. The settings that it gets then are the user's to edit."""
+    home = dagster_home(project)
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        # Two processes that create Dagster's SQLite tables at once both fail.
+        with FileLock(home / "setup.lock"):
+            if not any(home.glob("dagster.y*ml")):
+                (home / "dagster.yaml").write_bytes(_DEFAULTS.read_bytes())
+            instance = dg.DagsterInstance.local_temp(str(home), overrides=_QUIET)
+            instance.has_asset_key(dg.AssetKey("any"))
+            return instance
+    except OSError as error:
+        raise FlowsError(f"Cannot keep Dagster's history in {home}: {error.strerror}. Set DAGSTER_HOME.") from None

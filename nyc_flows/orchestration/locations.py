@@ -1,0 +1,61 @@
+"""Definitions for a code location: assets, and for each flow a job, a sensor and schedules."""
+
+from collections.abc import Callable, Collection
+
+import dagster as dg
+
+from nyc_flows.orchestration.assets import component_asset, mistake_asset
+from nyc_flows.orchestration.io_managers import resources
+from nyc_flows.orchestration.names import asset_key, job_name, run_tags
+from nyc_flows.orchestration.partitions import EVERY_FLOW, Months, flow_months
+from nyc_flows.orchestration.sensors import flow_sensor, mistake_sensor, refresh_schedule
+from nyc_flows.orchestration.session import project_session
+from nyc_flows.spec.components import Flow, Read
+from nyc_flows.spec.project import Project
+from nyc_flows.spec.refresh import Cron
+
+SERVICE_PREFIX = "service_"
+
+
+def service_definitions(project: Project, services: Collection[str]) -> dg.Definitions:
+    return _definitions(project, services, flow_months)
+
+
+def merged_definitions(project: Project) -> dg.Definitions:
+    """Every service, with one partitions definition, so that one run can take any selection."""
+    return _definitions(project, project.services, lambda flow: EVERY_FLOW)
+
+
+def _definitions(project: Project, services: Collection[str], months: Callable[[str], Months]) -> dg.Definitions:
+    flows = [flow for flow in project.flows.values() if flow.service in services and flow.components]
+    broken = [flow for flow in project.broken.values() if flow.service in services]
+    return dg.Definitions.merge(
+        *(_flow_definitions(project, flow, months(flow.name)) for flow in flows),
+        dg.Definitions(
+            assets=[mistake_asset(flow, months(flow.name)) for flow in broken],
+            sensors=[mistake_sensor(flow) for flow in broken],
+            resources=resources(project_session(project.root)),
+            # A step's work is spread over cores by its engine. A process for each would cost 2 s.
+            executor=dg.in_process_executor,
+        ),
+    )
+
+
+def _flow_definitions(project: Project, flow: Flow, partitions: Months) -> dg.Definitions:
+    refs = [component.ref for component in flow.components]
+    job = dg.define_asset_job(
+        job_name(flow.name),
+        selection=[asset_key(ref) for ref in refs],
+        description=flow.description,
+        run_tags=run_tags(project, refs),
+    )
+    return dg.Definitions(
+        assets=[component_asset(project, component, partitions) for component in flow.components],
+        jobs=[job],
+        sensors=[flow_sensor(project, flow, job, partitions)],
+        schedules=[
+            refresh_schedule(project, read, read.spec.refresh, job)
+            for read in flow.components
+            if isinstance(read, Read) and isinstance(read.spec.refresh, Cron)
+        ],
+    )
