@@ -1,16 +1,78 @@
 """A read connector in flow.yaml."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from nyc_flows.errors import suggest
 from nyc_flows.spec.base import Names, Spec, mistake
 from nyc_flows.spec.common import TableSpec
 from nyc_flows.spec.refresh import Refresh
 
+_SPELLINGS = {
+    "VARCHAR": "varchar, string, str, text, char",
+    "BOOLEAN": "boolean, bool",
+    "TINYINT": "tinyint, byte",
+    "SMALLINT": "smallint, short, int16",
+    "INTEGER": "integer, int, int32",
+    "BIGINT": "bigint, long, int64",
+    "FLOAT": "float, real, float32",
+    "DOUBLE": "double, double precision, float64",
+    "DATE": "date",
+    "TIMESTAMP": "timestamp, datetime, timestamp_ntz",
+    "TIMESTAMP WITH TIME ZONE": "timestamp with time zone, timestamptz, timestamp_tz",
+    "BLOB": "blob, binary, bytes",
+}
+_TYPES = {spelling: type_ for type_, spellings in _SPELLINGS.items() for spelling in spellings.split(", ")}
+
+_JAVA_LETTERS = {
+    **{"yyyy": "%Y", "uuuu": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
+    **{"DDD": "%j", "EEEE": "%A", "EEE": "%a", "E": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"},
+    **{"mm": "%M", "ss": "%S", "T": "T", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z"},
+    **{"S" * digits: "%f" for digits in range(1, 7)},
+}
+
+
+def _duckdb_type(written: str) -> str:
+    name = " ".join(written.lower().split())
+    if decimal := re.fullmatch(r"(?:decimal|numeric|number) ?\( ?(\d+) ?(?:, ?(\d+) ?)?\)", name):
+        digits, scale = int(decimal[1]), int(decimal[2] or 0)
+        if not max(scale, 1) <= digits <= 38:
+            raise mistake(f"'{written}' is not a type: a decimal has 1 to 38 digits, and no more after its point.")
+        return f"DECIMAL({digits},{scale})"
+    if re.fullmatch(r"(struct|map) ?\(.+\)|.+\[\]", name):
+        return written
+    if type_ := _TYPES.get(re.sub(r"(?<=char) ?\(\d+\)$", "", name)):
+        return type_
+    raise mistake(f"Unknown type '{written}'.{suggest(written, [*_TYPES, 'decimal(18,2)'])}")
+
+
+def _strftime(written: str) -> str:
+    """A format in strftime's notation, from that or from Java's."""
+
+    def translate(part: re.Match[str]) -> str:
+        if part[1] is None and part[0] not in _JAVA_LETTERS:
+            raise mistake(f"Unknown letters '{part[0]}' in '{written}'. Write it like dd/MM/yyyy HH:mm:ss or %d/%m/%Y.")
+        return _JAVA_LETTERS[part[0]] if part[1] is None else part[1] or "'"
+
+    found = written.replace("%-", "%") if "%" in written else re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, written)
+    moment = datetime(2001, 2, 3, 16, tzinfo=UTC)
+    try:
+        back = datetime.strptime(moment.strftime(found), found)
+    except (ValueError, re.error):
+        raise mistake(f"'{written}' is not a format. Write it like dd/MM/yyyy HH:mm:ss or %d/%m/%Y.") from None
+    if (back.year, back.month) != (moment.year, moment.month):
+        raise mistake(f"The format '{written}' needs a year and a month: yyyy and MM, or %Y and %m.")
+    if "%I" in found and back.hour != moment.hour:
+        raise mistake(f"The format '{written}' has a 12-hour clock without AM or PM. Use HH or %H for 24 hours.")
+    return found
+
+
 Month = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")]
+ColumnType = Annotated[str, AfterValidator(_duckdb_type)]
+TimeFormat = Annotated[str, AfterValidator(_strftime)]
 
 
 class MonthRange(Spec):
@@ -35,17 +97,52 @@ class ReadSpec(TableSpec):
     format: Literal["csv", "parquet", "jsonl"] | None = None
     """By default, each object's suffix decides."""
     header: bool = True
+    skip_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
+    """Lines above the header. By default a title is recognised."""
     delimiter: str | None = None
+    """By default a comma, semicolon, tab or bar, as each object's first lines show."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. By default, as each object's first lines show."""
     encoding: str = "utf-8"
     null_values: Names = ()
-    date_format: str | None = None
-    timestamp_format: str | None = None
+    """Texts that are null in every column."""
+    date_format: TimeFormat | None = None
+    """Such as dd/MM/yyyy or %d/%m/%Y."""
+    timestamp_format: TimeFormat | None = None
     mode: Literal["failfast", "permissive", "dropmalformed"] = "failfast"
     rename: dict[str, str] = {}
-    columns: dict[str, str] = Field(default={}, alias="schema")
+    columns: dict[str, ColumnType] = Field(default={}, alias="schema")
     """Types by column name, after rename. Other columns are inferred."""
     allow_empty: bool = False
     refresh: Refresh = timedelta(hours=1)
+
+    @field_validator("delimiter")
+    @classmethod
+    def _is_one_character(cls, written: str) -> str:
+        delimiter = "\t" if written in ("\\t", "tab") else written
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
+            raise mistake(f"The delimiter must be one ASCII sign, such as ';' or tab, and not '{written}'.")
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise mistake(f"Unknown encoding '{name}'. Some that exist: utf-8, utf-16, cp1252, latin-1.") from None
+        return name
+
+    @field_validator("rename", "columns")
+    @classmethod
+    def _names_each_column_once(cls, by_name: dict[str, str]) -> dict[str, str]:
+        seen: dict[str, str] = {}
+        for name, value in by_name.items():
+            if not name.strip() or not value.strip():
+                raise mistake("A column's name cannot be empty.", name)
+            if seen.setdefault(name.strip().lower(), value).lower() != value.lower():
+                raise mistake(f"'{name}' is given twice: names match in any letter case.", name)
+        return {name.strip(): value for name, value in by_name.items()}
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -54,6 +151,12 @@ class ReadSpec(TableSpec):
                 re.compile(self.regex or "")
             except re.error as error:
                 raise mistake(f"The regex is not valid: {error}.", "regex") from None
+        if self.template is not None and "{month}" not in self.template:
+            raise mistake("A template needs {month} in it. For a single key, use match.", "template")
+        if (self.template is None) != (self.months is None):
+            raise mistake("template and months go together, as in months: {from: 2023-01}.", self.source)
+        if self.months and self.months.end and self.months.end < self.months.start and not self.allow_empty:
+            raise mistake(f"The months end in {self.months.end}, before they start in {self.months.start}.", "months")
         return self
 
     @property

@@ -1,0 +1,154 @@
+"""A column of texts as values. Plain spellings are cast together, and any other text is parsed once."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nyc_flows.read.kinds import INTEGER_DIGITS, MISSING, TEXT, ZONED, Target, casts_exactly, decimal_digits
+from nyc_flows.read.values import MISSING_WORDS, MisfitError, Parsed, Spelling, fit, parse
+
+_ARROW_TYPES = {
+    TEXT: pa.string(),
+    "BLOB": pa.binary(),
+    "BOOLEAN": pa.bool_(),
+    "TINYINT": pa.int8(),
+    "SMALLINT": pa.int16(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "FLOAT": pa.float32(),
+    "DOUBLE": pa.float64(),
+    "DATE": pa.date32(),
+    "TIMESTAMP": pa.timestamp("us"),
+    ZONED: pa.timestamp("us", "UTC"),
+}
+
+_INTEGER = r"-?(?:0|[1-9]\d{0,14})"
+# At most 17 significant digits, below a thousand million.
+_FRACTIONS = [r"0?\.0*\d{1,17}", *(rf"[1-9]\d{{{whole - 1}}}\.\d{{1,{17 - whole}}}" for whole in range(1, 10))]
+_DAY = r"[1-9]\d{3}-\d\d-\d\d"
+_CLOCK = r"[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+_PLAIN = {
+    "BIGINT": _INTEGER,
+    "DOUBLE": f"{_INTEGER}|-?(?:{'|'.join(_FRACTIONS)})",
+    "DATE": _DAY,
+    "TIMESTAMP": _DAY + _CLOCK,
+    ZONED: rf"{_DAY}{_CLOCK}(?:Z|[-+]\d\d:\d\d)",
+}
+_GLANCE = 16
+
+
+def arrow_type(type_: str) -> pa.DataType | None:
+    """None for a nested type."""
+    digits = decimal_digits(type_)
+    return pa.decimal128(sum(digits), digits[1]) if digits else _ARROW_TYPES.get(type_)
+
+
+@dataclass(frozen=True)
+class Texts:
+    array: pa.Array
+    spelling: Spelling
+    declared: str | None
+
+    def kinds(self, known: Collection[str]) -> dict[str, int]:
+        """The kinds that are not `known`, each with the first row that has it. Nothing counts after plain text."""
+        if self.array.null_count == len(self.array) or self.declared == TEXT or (TEXT in known and not self.declared):
+            return {}
+        if self._plain:
+            kind, values = self._plain
+            rows = {kind: 0} | ({MISSING: 0} if values.null_count > self.array.null_count else {})
+            return {kind: self._first_row(kind) for kind in rows if kind not in known}
+        codes: dict[str, int] = {}
+        for code, (kinds, _) in enumerate(self._parsed if self.declared else self._parsed_until_text):
+            for kind in kinds:
+                codes.setdefault(kind, code)
+        return {
+            kind: pc.index(self._encoded.indices, code).as_py() for kind, code in codes.items() if kind not in known
+        }
+
+    def values(self, target: Target) -> tuple[pa.Array, list[int]]:
+        """The column in the target's type, and the rows that are null because it cannot hold them."""
+        wanted = arrow_type(target.type) or pa.null()
+        if target.type in (TEXT, "BLOB"):
+            return self.array.cast(wanted), []
+        if self.array.null_count == len(self.array):
+            return pa.nulls(len(self.array), wanted), []
+        if self._plain and _casts_safely(self._plain[0], target.type):
+            with suppress(pa.ArrowInvalid):
+                return self._plain[1].cast(wanted), []
+        values: list[Any] = []
+        misfits: list[int] = []
+        for code, parsed in enumerate(self._parsed):
+            try:
+                values.append(fit(parsed, target))
+            except MisfitError:
+                values.append(None)
+                misfits.append(code)
+        codes = self._encoded.indices
+        rows = pc.indices_nonzero(pc.is_in(codes, pa.array(misfits, codes.type))).to_pylist() if misfits else []
+        return pa.array(values, wanted).take(codes), rows
+
+    @cached_property
+    def _plain(self) -> tuple[str, pa.Array] | None:
+        """The kind and the values, if every text is the plain spelling of one kind or a word for no value."""
+        texts = self._bare
+        glance = texts.drop_null()[:_GLANCE]
+        for kind, pattern in _PLAIN.items():
+            if self._may_be(kind) and _all_match(glance, pattern) and _all_match(texts, pattern):
+                with suppress(pa.ArrowInvalid):
+                    return kind, texts.cast(_ARROW_TYPES[kind])
+        return None
+
+    @cached_property
+    def _bare(self) -> pa.Array:
+        """The texts without words for no value, and with a point for a decimal comma."""
+        texts = pc.ascii_trim_whitespace(self.array)
+        is_missing = pc.is_in(pc.ascii_lower(texts), pa.array(list(MISSING_WORDS)))
+        if is_missing.true_count:
+            texts = pc.if_else(is_missing, None, texts)
+        if self.spelling.marks == ",":
+            texts = pc.replace_substring(pc.replace_substring(texts, ".", "_"), ",", ".")
+        return texts
+
+    def _may_be(self, kind: str) -> bool:
+        if kind in ("BIGINT", "DOUBLE"):
+            return kind == "BIGINT" or len(self.spelling.marks) < 2
+        return self.spelling.reads_iso
+
+    def _first_row(self, kind: str) -> int:
+        if kind == MISSING:
+            return pc.index(pc.xor(self._bare.is_null(), self.array.is_null()), True).as_py()
+        marked = pc.match_substring(self._bare, ".") if kind == "DOUBLE" else self._bare.is_valid()
+        return pc.index(marked, True).as_py()
+
+    @cached_property
+    def _encoded(self) -> pa.DictionaryArray:
+        return self.array.dictionary_encode()
+
+    @cached_property
+    def _parsed_until_text(self) -> list[Parsed]:
+        found = []
+        for text in self._encoded.dictionary.to_pylist():
+            found.append(parse(text, self.spelling, self.declared))
+            if found[-1][0] == (TEXT,):
+                break
+        return found
+
+    @cached_property
+    def _parsed(self) -> list[Parsed]:
+        rest = self._encoded.dictionary[len(self._parsed_until_text) :].to_pylist()
+        return self._parsed_until_text + [parse(text, self.spelling, self.declared) for text in rest]
+
+
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py())
+
+
+def _casts_safely(kind: str, type_: str) -> bool:
+    """Arrow refuses the other casts that would change a value, but it cuts the time off a date in silence."""
+    loses_digits = kind == "DOUBLE" and type_ in INTEGER_DIGITS
+    return casts_exactly(kind, type_) and not loses_digits and (kind, type_) != ("TIMESTAMP", "DATE")

@@ -1,0 +1,81 @@
+"""CSV and its kin. Each block is read in the quickest of three ways that is exact for it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+
+import pyarrow as pa
+
+from nyc_flows.read.blocks import Block, read_blocks
+from nyc_flows.read.bulk import read_typed, split_block
+from nyc_flows.read.layout import Layout
+from nyc_flows.read.reading import Cells, Converted, Fault, Place, Reading
+from nyc_flows.read.records import Record, split_records
+from nyc_flows.read.source import Fetched
+
+
+def read_delimited(files: Iterable[Fetched], reading: Reading) -> Iterator[Converted]:
+    for block in read_blocks(files, reading.spec):
+        reading.meet(block.layout.names[: block.layout.named], block.chunks[0].key)
+        table = read_typed(block, reading)
+        yield reading.convert(_cells(block, reading)) if table is None else Converted(table)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A block's rows one by one, split only if someone asks."""
+
+    block: Block
+
+    @cached_property
+    def all(self) -> list[tuple[Place, Record]]:
+        layout, rows = self.block.layout, []
+        for chunk in self.block.chunks:
+            lines = chunk.lines()
+            for record in split_records(lines, layout.delimiter, spaced=layout.spaced):
+                if record.width or record.fault:
+                    raw = "".join(lines[record.start : record.end]).rstrip("\r\n")
+                    rows.append((Place(chunk.key, chunk.line + record.start, raw), record))
+        return rows
+
+    def locate(self, row: int) -> Place:
+        return self.all[row][0]
+
+
+def _cells(block: Block, reading: Reading) -> Cells:
+    layout, rows, nulls = block.layout, _Rows(block), reading.spec.null_values
+    faults: dict[int, Fault] = {}
+    if (table := split_block(block, [pa.string()] * len(layout.names), nulls)) is not None:
+        arrays = [column.combine_chunks() for column in table.columns]
+    else:
+        records = [record for _, record in rows.all]
+        faults = {row: fault for row, record in enumerate(records) if (fault := _fault(record, layout))}
+        arrays = _transposed(records, len(layout.names), nulls)
+    present = {
+        name: array
+        for position, (name, array) in enumerate(zip(layout.names, arrays, strict=True))
+        if position < layout.named or any(text and text.strip() for text in array.unique().to_pylist())
+    }
+    reading.add(present)
+    return Cells(
+        len(arrays[0]), {name.lower(): array for name, array in present.items()}, rows.locate, block.marks, faults
+    )
+
+
+def _fault(record: Record, layout: Layout) -> Fault | None:
+    count = len(record.fields)
+    if record.fault or layout.named <= count <= len(layout.names):
+        return record.fault
+    if count < layout.named:
+        return Fault(f"the row has {count} of the {layout.named} fields", "Check that the object is not truncated.")
+    if record.width > len(layout.names):
+        fix = f"Put a field that holds {layout.delimiter!r} in quotes."
+        return Fault(f"the row has {record.width} fields, and there are {layout.named} columns", fix)
+    return None
+
+
+def _transposed(records: Sequence[Record], width: int, nulls: Sequence[str]) -> list[pa.Array]:
+    absent = dict.fromkeys(["", *nulls])
+    columns = zip_longest(range(width), *(record.fields[:width] for record in records))
+    return [pa.array(list(map(absent.get, texts, texts)), pa.string()) for _, *texts in columns]

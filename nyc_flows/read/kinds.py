@@ -1,0 +1,130 @@
+"""What was found in a column, and the type that holds all of it.
+
+A column's type follows from the set of kinds among its values. Sets unite in any order, so the type cannot depend on
+how objects are grouped or on when they arrived.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from nyc_flows.spec.read import ReadSpec
+
+TEXT = "VARCHAR"
+ZONED = "TIMESTAMP WITH TIME ZONE"
+INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19}
+
+# A kind is a type inferred from text, one of these marks, or a Parquet type behind one of these prefixes.
+MISSING = "missing"
+LONG = "long"
+DAY_FIRST = "day first"
+MONTH_FIRST = "month first"
+EITHER_ORDER = "either order"
+STORED = "stored "
+UNUSED = "unused "
+
+LARGEST_EXACT = 2**53
+"""An integer beyond this is LONG: a double may not hold it."""
+
+_MARKS = frozenset({MISSING, LONG, DAY_FIRST, MONTH_FIRST, EITHER_ORDER})
+_INTERCHANGEABLE = ({*INTEGER_DIGITS, "FLOAT", "DOUBLE"}, {"DATE", "TIMESTAMP"})
+
+
+class Finding(NamedTuple):
+    name: str
+    kinds: dict[str, str]
+    """For each kind, where it was first seen."""
+
+    @property
+    def has_values(self) -> bool:
+        return any(not kind.startswith(UNUSED) for kind in self.kinds)
+
+
+Findings = Mapping[str, Finding]
+"""By lower-case name, in the order that the columns first appear."""
+
+
+class Target(NamedTuple):
+    """How a slice holds a column."""
+
+    name: str
+    type: str
+    day_first: bool = False
+
+
+def unite(all_findings: Iterable[Findings]) -> dict[str, Finding]:
+    united: dict[str, Finding] = {}
+    for findings in all_findings:
+        for key, (name, kinds) in findings.items():
+            known = united.setdefault(key, Finding(name, {})).kinds
+            known.update(kinds | known)
+    return united
+
+
+def declared_types(spec: ReadSpec) -> dict[str, str]:
+    return {name.lower(): type_ for name, type_ in spec.columns.items()}
+
+
+def target_of(own: Finding, others: Finding | None, declared: str | None) -> Target:
+    """How to hold a slice's column, given what the rest of the table has in it."""
+    kinds = {*own.kinds, *(others.kinds if others else ())}
+    return Target((others or own).name, declared or type_of(kinds), EITHER_ORDER in own.kinds and DAY_FIRST in kinds)
+
+
+def targets_of(own: Findings, others: Findings, declared: Mapping[str, str]) -> dict[str, Target]:
+    """The columns of a slice's files. One with no values is left out, so that its type is free to change."""
+    keys = [key for key, finding in own.items() if finding.has_values or key in declared] or list(own)[:1]
+    return {key: target_of(own[key], others.get(key), declared.get(key)) for key in keys}
+
+
+def types_among(kinds: Iterable[str]) -> set[str]:
+    return {kind.removeprefix(STORED) for kind in kinds if kind not in _MARKS and not kind.startswith(UNUSED)}
+
+
+def type_of(kinds: Collection[str]) -> str:
+    types = types_among(kinds)
+    if not types and MISSING not in kinds:
+        types = {kind.removeprefix(UNUSED) for kind in kinds}
+    families = set(map(family_of, types))
+    if len(types) == 1:
+        return types.pop()
+    if families == {"number"}:
+        return _widest_number(types, LONG in kinds)
+    if families == {"time"} and ZONED not in types:
+        return "TIMESTAMP"
+    if families == {"time"} and not {"DATE", "TIMESTAMP"} & set(kinds):
+        return ZONED
+    return TEXT
+
+
+def family_of(type_: str) -> str:
+    if type_ in INTEGER_DIGITS or type_ in ("FLOAT", "DOUBLE") or decimal_digits(type_):
+        return "number"
+    return "time" if type_ in ("DATE", "TIMESTAMP", ZONED) else type_
+
+
+def is_nested(type_: str) -> bool:
+    return type_.upper().startswith(("STRUCT", "MAP")) or type_.endswith("]")
+
+
+def decimal_digits(type_: str) -> tuple[int, int] | None:
+    """A decimal's digits before and after the point."""
+    found = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", type_)
+    return (int(found[1]) - int(found[2]), int(found[2])) if found else None
+
+
+def casts_exactly(held: str, wanted: str) -> bool:
+    """Whether values that fit both types come out of a cast as they would out of their object."""
+    return held == wanted or any({held, wanted} <= types for types in _INTERCHANGEABLE)
+
+
+def _widest_number(types: set[str], has_long: bool) -> str:
+    decimals = [digits for type_ in types if (digits := decimal_digits(type_))]
+    integers = types & INTEGER_DIGITS.keys()
+    if types & {"FLOAT", "DOUBLE"}:
+        return TEXT if has_long or any(sum(digits) > 15 for digits in decimals) else "DOUBLE"
+    if not decimals:
+        return max(integers, key=INTEGER_DIGITS.__getitem__)
+    before = max([*(before for before, _ in decimals), *(INTEGER_DIGITS[type_] for type_ in integers)])
+    after = max(after for _, after in decimals)
+    return f"DECIMAL({before + after},{after})" if before + after <= 38 else TEXT

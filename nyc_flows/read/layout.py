@@ -1,0 +1,126 @@
+"""What the first lines of a delimited object show: its delimiter, its header and its decimal mark."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+from nyc_flows.errors import FlowsError
+from nyc_flows.read.chunks import Chunk
+from nyc_flows.read.kinds import TEXT
+from nyc_flows.read.names import bind
+from nyc_flows.read.records import Record, split_records
+from nyc_flows.read.values import Spelling, parse
+from nyc_flows.spec.read import ReadSpec
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_RECORDS = 40
+_SAMPLE_BYTES = 64 << 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    spaced: bool
+    """A space follows each delimiter."""
+    names: tuple[str, ...]
+    named: int
+    """The columns after these have no name in the header, and count only if they hold something."""
+    top: bytes
+    """The header, with all that is above it."""
+    top_lines: int
+
+
+def find_layout(chunk: Chunk, spec: ReadSpec) -> Layout | None:
+    """None if there are only blank lines."""
+    skipped = spec.skip_rows or 0
+    lines = chunk.lines()[skipped:]
+    if lines and "\0" in lines[0]:
+        raise FlowsError(
+            f"{chunk.key} has NUL bytes in its first line. If it is text, set encoding, such as utf-16-le."
+        )
+    candidates = [(_table(lines, delimiter, spec), delimiter) for delimiter in spec.delimiter or _DELIMITERS]
+    table, delimiter = max(candidates, key=lambda candidate: _regularity(candidate[0]))
+    if not table:
+        return None
+    first = table[0]
+    spaced = delimiter != " " and first.width > 1 and all(name[:1] == " " for name in first.fields[1 : first.width])
+    if spaced:
+        first = next(split_records(lines[first.start : first.end], delimiter, spaced=True))._replace(
+            start=first.start, end=first.end
+        )
+    if not spec.header:
+        names, named, top_lines = _positional(len(first.fields), spec), len(first.fields), skipped + first.start
+    elif first.fault:
+        raise FlowsError(f"{chunk.key} line {skipped + first.start + 1}: in the header, {'. '.join(first.fault)}")
+    else:
+        names, named, top_lines = first.fields, first.width, skipped + first.end
+    return Layout(delimiter, spaced, bind(names, spec, chunk.key), named, chunk.cut(top_lines)[0].data, top_lines)
+
+
+def decimal_marks(body: bytes, delimiter: str) -> str:
+    """The marks that the object may use, as `Spelling.marks`."""
+    sample = body[:_SAMPLE_BYTES]
+    if delimiter == "," and b'"' not in sample:
+        return "."
+    point, comma = (_shows(mark, delimiter, surely=True).search(sample) for mark in ".,")
+    if delimiter == ",":
+        # "1,5" may be a list. It is not certain enough to read, but it makes "1,234" doubtful.
+        return "" if comma and not point else "."
+    if bool(point) != bool(comma):
+        return "." if point else ","
+    usual = "," if delimiter == ";" else "."
+    return usual if _shows(usual, delimiter, surely=False).search(sample) else ".,"
+
+
+@cache
+def _shows(mark: str, delimiter: str, *, surely: bool) -> re.Pattern[bytes]:
+    """Matches a field that is a number with this mark. `surely` leaves out 1,234, where it may separate thousands."""
+    other = "," if mark == "." else "."
+    number = rf"\d*[{mark}]\d+"
+    if surely:
+        number = rf"(?![1-9]\d{{0,2}}[{mark}]\d{{3}}\b){number}|\d{{1,3}}(?:(?:[{other} ]|\xc2\xa0)\d{{3}})+[{mark}]\d+"
+    edge = '"' if delimiter == "," and mark == "," else rf'"\r\n{re.escape(delimiter)}'
+    return re.compile(rf"(?:^|[{edge}]) *-?(?:{number}) *[{edge}]".encode())
+
+
+def _table(lines: Sequence[str], delimiter: str, spec: ReadSpec) -> list[Record]:
+    """The first records, from the header on."""
+    records = list(islice((r for r in split_records(lines, delimiter) if r.width), _SAMPLE_RECORDS))
+    return records[_title_records(records) if spec.header and spec.skip_rows is None else 0 :]
+
+
+def _title_records(records: list[Record]) -> int:
+    """A title or export details are narrow rows above a wider row of names. In doubt there are none."""
+    for position, record in enumerate(records[1:], 1):
+        above, below = records[:position], records[position + 1 :]
+        widest = max(title.width for title in above)
+        if widest > 2:
+            break
+        if record.width > widest and _are_names(record) and _regularity(records[position:])[0] > 0.5:
+            is_apart = record.start > above[-1].end
+            is_followed = any(not _are_names(row) for row in below)
+            if is_apart + is_followed + (widest == 1) + (record.width > 2 * widest) >= 2:
+                return position
+    return 0
+
+
+def _are_names(record: Record) -> bool:
+    filled = [field for field in record.fields if field.strip()]
+    return all(parse(field, Spelling(mark), None)[0] == (TEXT,) for field in filled for mark in ".,")
+
+
+def _regularity(table: list[Record]) -> tuple[float, int]:
+    """The share of records that fit the first, and its width. Any delimiter fits a single column, so that is 0."""
+    if not table or len(table[0].fields) < 2:
+        return 0, 0
+    first = table[0]
+    fitting = sum(not r.fault and r.width <= len(first.fields) and len(r.fields) >= first.width for r in table)
+    return fitting / len(table), first.width
+
+
+def _positional(width: int, spec: ReadSpec) -> list[str]:
+    """Without a header, a schema that has every column names them in order."""
+    is_by_name = spec.rename or any(re.fullmatch(r"column\d+", name.lower()) for name in spec.columns)
+    return list(spec.columns) if len(spec.columns) == width and not is_by_name else [""] * width
