@@ -1,7 +1,9 @@
 """The connections of project.yaml."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import quote
 
 from pydantic import Field, SecretStr, model_validator
 
@@ -52,6 +54,12 @@ class DatabaseConnection(Connection):
     type: Literal["database"]
     url: SecretStr
     """A SQLAlchemy URL."""
+
+    def anchored(self, base: Path) -> Self:
+        """With the relative path of a SQLite file starting at `base`."""
+        start = r"^sqlite(\+\w+)?:///(?![/:]|file:|$)"
+        url = re.sub(start, lambda found: f"{found[0]}{quote(str(base))}/", self.url.get_secret_value())
+        return self.model_copy(update={"url": SecretStr(url)})
 
 
 class WebhookConnection(Connection):

@@ -212,15 +212,15 @@ def before_change(patch, number, action):
     """Runs `action` just before the destination's change with this number. Gives a list that then holds True."""
     numbers, reached = count(), []
     patch.setattr(slices, "_PUTS_AT_ONCE", 1)
-    for name in ("put", "delete", "swap"):
+    for method in (Folder.put, Folder.delete, Folder.swap):
 
-        def changing(folder, *arguments, change=getattr(Folder, name)):
+        def changing(folder, *arguments, change=method):
             if folder.root.name == "out" and next(numbers) == number:
                 reached.append(True)
                 action()
             return change(folder, *arguments)
 
-        patch.setattr(Folder, name, changing)
+        patch.setattr(Folder, method.__name__, changing)
     return reached
 
 

@@ -29,7 +29,7 @@ from nyc_flows.write.files.slices import ExportSlice
 def pending(project: Project, write: Write, manifest: Manifest) -> Pending:
     destination, content = _destination(project, write), manifest.content
     receipt, _ = destination.receipt()
-    layout = layout_of(write, content)
+    layout = layout_of(write, content.columns, content.ordered)
     plan = plan_export(content, layout, write.spec.manifest, receipt, destination.ours())
     return Pending(plan.reasons, None if plan.work and layout.fields else len(plan.work), plan.goal)
 
@@ -38,7 +38,7 @@ def deliver(project: Project, write: Write, store: Store, latest: Callable[[], M
     destination = _destination(project, write)
     found, tag = destination.receipt()
     content = latest().content
-    layout = layout_of(write, content)
+    layout = layout_of(write, content.columns, content.ordered)
     receipt = Receipt() if options.full else found
     plan = plan_export(content, layout, write.spec.manifest, receipt, destination.ours())
     if not plan.reasons and receipt.delivered_at:

@@ -8,7 +8,6 @@ from nyc_flows.errors import FlowsError, Location
 from nyc_flows.schema import TIME_TYPES, Schema, find_column, literal, quote
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.folders import Field, Level, parse_folders
-from nyc_flows.store.manifest import Content
 from nyc_flows.write.files import names
 
 _COMPRESSION_SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}
@@ -56,9 +55,7 @@ class Layout:
 
     def _hive_name(self, label: str, field: Field, value: str | None) -> str:
         if value == "" and field.column in self.left_out:
-            fix = (
-                f"Make it null with nullif({field.column}, ''), or use 'folders', which keeps the column in the files."
-            )
+            fix = f"Make it null with nullif({field.column}, ''), or use 'folders', which keeps it in the files."
             raise FlowsError(f"A Hive-style folder cannot hold the empty text in '{field.column}'. {fix}")
         name = label + names.hive_value(value, is_text=find_column(self.columns, field.column).type == "VARCHAR")
         if len(name.encode()) > names.LONGEST_FOLDER:
@@ -67,8 +64,8 @@ class Layout:
         return name
 
 
-def layout_of(write: Write, content: Content) -> Layout:
-    spec, columns = write.spec, content.columns
+def layout_of(write: Write, columns: Schema, ordered: bool) -> Layout:
+    spec = write.spec
     left_out = tuple(
         dict.fromkeys(find_column(columns, n, write.locate("partition_by")).name for n in spec.partition_by)
     )
@@ -77,7 +74,7 @@ def layout_of(write: Write, content: Content) -> Layout:
     pattern = (*parse_folders(spec.folders or ""), *((f"{names.escape(name)}=", Field(name)) for name in left_out))
     where = write.locate("folders")
     levels = tuple(tuple(p if isinstance(p, str) else _bound(p, columns, where) for p in level) for level in pattern)
-    return Layout(columns, content.ordered, levels, left_out, *_options_and_suffix(write))
+    return Layout(columns, ordered, levels, left_out, *_options_and_suffix(write))
 
 
 def _bound(field: Field, columns: Schema, where: Location) -> Field:

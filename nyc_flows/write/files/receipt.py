@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from nyc_flows.connections.folder import Folder, is_draft
 from nyc_flows.connections.objects import Entry, Objects
-from nyc_flows.errors import ConflictError, FlowsError
+from nyc_flows.errors import ConflictError
 from nyc_flows.store.manifest import Record
 from nyc_flows.write.files import names
-
-FORMAT = 1
+from nyc_flows.write.receipts import Versioned, parse_receipt
 
 
 class Written(Record):
@@ -33,11 +30,7 @@ class Part(Record):
     files: dict[str, Written]
 
 
-class _Versioned(Record):
-    format: int = FORMAT
-
-
-class Receipt(_Versioned):
+class Receipt(Versioned):
     goal: str = ""
     """A digest of the table and settings that the newest run set out to deliver. A run with another goal stops."""
     delivered_at: datetime | None = None
@@ -59,12 +52,7 @@ class Destination:
     def receipt(self) -> tuple[Receipt, str | None]:
         """With the tag that `swap` needs. A missing or damaged receipt vouches for nothing."""
         data, tag = self.objects.read(self.folder + names.RECEIPT) or (b"{}", None)
-        try:
-            if _Versioned.model_validate_json(data).format > FORMAT:
-                raise FlowsError(f"A newer version of nyc_flows wrote {self.url(names.RECEIPT)}. Upgrade to go on.")
-            return Receipt.model_validate_json(data), tag
-        except ValidationError:
-            return Receipt(), tag
+        return parse_receipt(Receipt, data, self.url(names.RECEIPT)) or Receipt(), tag
 
     def swap(self, receipt: Receipt, tag: str | None) -> None:
         self.objects.swap(self.folder + names.RECEIPT, receipt.model_dump_json().encode(), tag)

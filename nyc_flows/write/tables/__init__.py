@@ -1,0 +1,1 @@
+"""A table mirrored in a database."""

@@ -1,0 +1,31 @@
+import sqlite3
+from contextlib import closing
+
+import duckdb
+
+from nyc_flows_tests.support import postgres
+
+KINDS = ["duckdb", "sqlite", "postgres"]
+
+
+class Database:
+    """A database of one of KINDS, as someone other than nyc_flows uses it."""
+
+    def __init__(self, kind, request):
+        self.kind = kind
+        self.file = request.getfixturevalue("tmp_path") / f"data.{kind}"
+        self.url = request.getfixturevalue("postgres") if kind == "postgres" else f"sqlite:///{self.file}"
+
+    def connection(self, access="read_write"):
+        place = f"type: duckdb, path: '{self.file}'" if self.kind == "duckdb" else f"type: database, url: '{self.url}'"
+        return f"{{{place}, access: {access}}}"
+
+    def execute(self, *statements):
+        """The rows of the last statement."""
+        if self.kind == "postgres":
+            return [postgres.execute(self.url, statement) for statement in statements][-1]
+        opened = (
+            duckdb.connect(self.file) if self.kind == "duckdb" else sqlite3.connect(self.file, isolation_level=None)
+        )
+        with closing(opened) as connection:
+            return [connection.execute(statement).fetchall() for statement in statements][-1]
