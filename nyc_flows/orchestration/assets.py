@@ -1,6 +1,7 @@
 """One Dagster asset for each component."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dagster as dg
@@ -8,13 +9,25 @@ import dagster as dg
 from nyc_flows.orchestration.io_managers import STORE, StoredTable, delivery_key
 from nyc_flows.orchestration.names import asset_key, group_name, step_name
 from nyc_flows.orchestration.partitions import Months
-from nyc_flows.orchestration.steps import Events, build_table, hand_over, publish_feed
+from nyc_flows.orchestration.steps import Events, build_table, check_table, hand_over, publish_feed
 from nyc_flows.runner.checks import check_names
 from nyc_flows.spec.components import BrokenFlow, Component, Feed, Read, Ref, Table, Transform, Write
 from nyc_flows.spec.project import Project
 
 
-def component_asset(project: Project, component: Component, partitions: Months) -> dg.AssetsDefinition:
+def component_assets(
+    project: Project, refs: Sequence[Ref], months: Callable[[str], Months]
+) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    """An asset for each of `refs`, and a bare key for each table from elsewhere that one of them delivers."""
+    components = [project.components[ref] for ref in refs]
+    loaded = {source for c in components if isinstance(c, Write) for source in c.inputs.values()}
+    return [
+        *(_component_asset(project, c, months(c.ref.flow)) for c in components),
+        *(dg.AssetSpec(asset_key(ref)).with_io_manager_key(STORE) for ref in sorted(loaded - set(refs))),
+    ]
+
+
+def _component_asset(project: Project, component: Component, partitions: Months) -> dg.AssetsDefinition:
     if isinstance(component, Write):
         return _write_asset(project, component)
     if isinstance(component, Feed):
@@ -30,11 +43,11 @@ def mistake_ref(flow: BrokenFlow) -> Ref:
 def mistake_asset(flow: BrokenFlow, partitions: Months) -> dg.AssetsDefinition:
     """Stands in for a flow that does not load, so that its neighbours do and a run of everything still fails."""
     ref = mistake_ref(flow)
-    spec = dg.AssetSpec(asset_key(ref), description=_code(str(flow.error)), group_name=group_name(flow.name))
+    out = dg.AssetOut(key=asset_key(ref), description=_code(str(flow.error)), group_name=group_name(flow.name))
 
     @dg.multi_asset(
         name=step_name(ref),
-        specs=[spec],
+        outs={"result": out},
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
     )
@@ -48,15 +61,25 @@ def _table_asset(project: Project, table: Table, partitions: Months | None) -> d
     key = asset_key(table.ref)
     checks = [dg.AssetCheckSpec(name, asset=key, description=text) for name, text in check_names(table)]
 
-    @dg.multi_asset(**_step(project, table, STORE), deps=_deps(table), check_specs=checks, partitions_def=partitions)
+    # Only an asset that can be subset may leave its checks out, as a paused one does.
+    @dg.multi_asset(
+        **_step(project, table, STORE),
+        deps=_deps(table),
+        check_specs=checks,
+        can_subset=bool(checks),
+        partitions_def=partitions,
+    )
     def step(context: dg.AssetExecutionContext) -> Events:
-        yield from build_table(context, table.ref, partitions)
+        if context.selected_asset_keys:
+            yield from build_table(context, table.ref, partitions)
+        else:
+            yield from check_table(context, table.ref)
 
     return step
 
 
 def _write_asset(project: Project, write: Write) -> dg.AssetsDefinition:
-    ins = {"table": dg.AssetIn(*_deps(write), input_manager_key=STORE)}
+    ins = {"table": dg.AssetIn(*_deps(write))}
 
     @dg.multi_asset(**_step(project, write, delivery_key(write)), ins=ins)
     def step(context: dg.AssetExecutionContext, table: StoredTable) -> Events:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 MOST_SERIES = 8
 MOST_POINTS = 300
 MOST_CATEGORIES = 40
+# Above this, the arithmetic of an axis could overflow. It also leaves out NaN, which DuckDB sorts last.
+_LARGEST = 1e100
 
 Axis = Literal["time", "number", "category"]
 
@@ -49,7 +51,7 @@ def read_plot(store: Store, content: Content, chart: Chart, where: Location) -> 
         rows = f"SELECT {label} AS s, {quote(x.name)} AS x, CAST({quote(y.name)} AS DOUBLE) AS y"
         duck.execute(
             f"CREATE TABLE points AS SELECT s, x, sum(y) AS y FROM ({rows} FROM ({scan(paths, content.columns)})) "
-            "WHERE x IS NOT NULL AND isfinite(y) GROUP BY s, x HAVING isfinite(sum(y))"
+            f"WHERE x IS NOT NULL AND abs(y) < {_LARGEST} GROUP BY s, x"
         )
         notes = _keep_largest(duck, "s", MOST_SERIES, "series")
         if axis != "category":
@@ -75,7 +77,9 @@ def _keep_largest(duck: "DuckDBPyConnection", column: str, most: int, what: str)
 def _line_plot(duck: "DuckDBPyConnection", chart: Chart, axis: Axis, notes: tuple[str, ...]) -> Plot:
     # Python's dates end at the years 1 and 9999.
     at, drawable = (
-        ("epoch(x)", "year(x) BETWEEN 1 AND 9998") if axis == "time" else ("CAST(x AS DOUBLE)", "isfinite(x)")
+        ("epoch(x)", "year(x) BETWEEN 1 AND 9998")
+        if axis == "time"
+        else ("CAST(x AS DOUBLE)", f"abs(CAST(x AS DOUBLE)) < {_LARGEST}")
     )
     parts = f"SELECT s, {at} AS x, y, ntile({MOST_POINTS}) OVER (PARTITION BY s ORDER BY x) AS part FROM points"
     rows = duck.execute(

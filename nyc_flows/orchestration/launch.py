@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from nyc_flows.errors import FlowsError
-from nyc_flows.orchestration.assets import component_asset
+from nyc_flows.orchestration.assets import component_assets
 from nyc_flows.orchestration.history import shown_as_built, shown_version
 from nyc_flows.orchestration.instance import open_instance
 from nyc_flows.orchestration.io_managers import StoredTable, resources
@@ -91,7 +91,7 @@ def _execute(instance: dg.DagsterInstance, session: Session, refs: list[Ref]) ->
     """Gives the message of each step that failed. Only these steps' assets are defined, which is quicker."""
     project = session.project
     job = dg.Definitions(
-        assets=[component_asset(project, project.components[ref], EVERY_FLOW) for ref in refs],
+        assets=component_assets(project, refs, lambda flow: EVERY_FLOW),
         resources=resources(given_session(session)),
         jobs=[dg.define_asset_job(_JOB)],
     ).resolve_job_def(_JOB)
@@ -107,14 +107,13 @@ def _execute(instance: dg.DagsterInstance, session: Session, refs: list[Ref]) ->
 
 
 def _faults(project: Project, result: dg.ExecuteInProcessResult, refs: list[Ref]) -> dict[Ref, str]:
-    errors = {event.step_key: event.step_failure_data.error for event in result.get_step_failure_events()}
-    endings = [event.job_failure_data.error for event in result.all_events if event.is_run_failure]
-    if ending := next(filter(None, endings), None):
-        if ending.cls_name in ("KeyboardInterrupt", "DagsterExecutionInterruptedError"):
-            raise KeyboardInterrupt
-        raise FlowsError(project.secrets.redact(f"The Dagster run failed: {(ending.cause or ending).message.strip()}"))
-    if result.dagster_run.status == dg.DagsterRunStatus.CANCELED:
+    run = result.dagster_run
+    reason = run.tags.get("dagster/failure_reason")
+    if run.status == dg.DagsterRunStatus.CANCELED or reason == "UNEXPECTED_TERMINATION":
         raise KeyboardInterrupt
+    if run.is_failure and reason != "STEP_FAILURE":
+        raise FlowsError(f"The Dagster run {run.run_id} broke off. Its page in `nyc-flows dev` says why.")
+    errors = {event.step_key: event.step_failure_data.error for event in result.get_step_failure_events()}
     return {
         ref: project.secrets.redact((error.cause or error).message.strip())
         for ref in refs

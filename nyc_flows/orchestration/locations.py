@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 
 import dagster as dg
 
-from nyc_flows.orchestration.assets import component_asset, mistake_asset
+from nyc_flows.orchestration.assets import component_assets, mistake_asset
 from nyc_flows.orchestration.io_managers import resources
 from nyc_flows.orchestration.names import asset_key, job_name, run_tags
 from nyc_flows.orchestration.partitions import EVERY_FLOW, Months, flow_months
-from nyc_flows.orchestration.sensors import flow_sensor, mistake_sensor, refresh_schedule
+from nyc_flows.orchestration.sensors import FlowJob, flow_sensor, mistake_sensor, refresh_schedule
 from nyc_flows.orchestration.session import project_session
 from nyc_flows.spec.components import Flow, Read
 from nyc_flows.spec.project import Project
@@ -29,33 +29,30 @@ def merged_definitions(project: Project) -> dg.Definitions:
 def _definitions(project: Project, services: Collection[str], months: Callable[[str], Months]) -> dg.Definitions:
     flows = [flow for flow in project.flows.values() if flow.service in services and flow.components]
     broken = [flow for flow in project.broken.values() if flow.service in services]
-    return dg.Definitions.merge(
-        *(_flow_definitions(project, flow, months(flow.name)) for flow in flows),
-        dg.Definitions(
-            assets=[mistake_asset(flow, months(flow.name)) for flow in broken],
-            sensors=[mistake_sensor(flow) for flow in broken],
-            resources=resources(project_session(project.root)),
-            # A step's work is spread over cores by its engine. A process for each would cost 2 s.
-            executor=dg.in_process_executor,
-        ),
-    )
-
-
-def _flow_definitions(project: Project, flow: Flow, partitions: Months) -> dg.Definitions:
-    refs = [component.ref for component in flow.components]
-    job = dg.define_asset_job(
-        job_name(flow.name),
-        selection=[asset_key(ref) for ref in refs],
-        description=flow.description,
-        run_tags=run_tags(project, refs),
-    )
+    refs = [component.ref for flow in flows for component in flow.components]
+    jobs = {flow.name: _job(project, flow) for flow in flows}
     return dg.Definitions(
-        assets=[component_asset(project, component, partitions) for component in flow.components],
-        jobs=[job],
-        sensors=[flow_sensor(project, flow, job, partitions)],
+        assets=[*component_assets(project, refs, months), *(mistake_asset(f, months(f.name)) for f in broken)],
+        jobs=jobs.values(),
+        sensors=[
+            *(flow_sensor(project, flow, jobs[flow.name], months(flow.name)) for flow in flows),
+            *(mistake_sensor(flow) for flow in broken),
+        ],
         schedules=[
-            refresh_schedule(project, read, read.spec.refresh, job)
+            refresh_schedule(project, read, read.spec.refresh, jobs[flow.name])
+            for flow in flows
             for read in flow.components
             if isinstance(read, Read) and isinstance(read.spec.refresh, Cron)
         ],
+        resources=resources(project_session(project.root)),
+        # A step's work is spread over cores by its engine. A process for each would cost 2 s.
+        executor=dg.in_process_executor,
+    )
+
+
+def _job(project: Project, flow: Flow) -> FlowJob:
+    refs = [component.ref for component in flow.components]
+    selection = [asset_key(ref) for ref in refs]
+    return dg.define_asset_job(
+        job_name(flow.name), selection, description=flow.description, run_tags=run_tags(project, refs)
     )

@@ -23,12 +23,15 @@ from nyc_flows.spec.refresh import Cron
 _INTERVAL_SECONDS = 1
 _QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
+FlowJob = Any
+"""What `define_asset_job` gives, for which Dagster exports no type."""
+
 
 class _NotNow(Exception):
     """Why a tick starts no run."""
 
 
-def flow_sensor(loaded: Project, flow: Flow, job: Any, partitions: Months) -> dg.SensorDefinition:
+def flow_sensor(loaded: Project, flow: Flow, job: FlowJob, partitions: Months) -> dg.SensorDefinition:
     @dg.sensor(
         name=sensor_name(flow.name),
         job=job,
@@ -52,7 +55,7 @@ def flow_sensor(loaded: Project, flow: Flow, job: Any, partitions: Months) -> dg
     return sensor
 
 
-def refresh_schedule(loaded: Project, read: Read, cron: Cron, job: Any) -> dg.ScheduleDefinition:
+def refresh_schedule(loaded: Project, read: Read, cron: Cron, job: FlowJob) -> dg.ScheduleDefinition:
     """After downtime, Dagster's scheduler evaluates the last tick that was missed."""
     flow = loaded.flows[read.ref.flow]
 

@@ -11,14 +11,16 @@ from nyc_flows.orchestration.io_managers import StoredTable
 from nyc_flows.orchestration.metadata import describe, text_table
 from nyc_flows.orchestration.partitions import Months, requested_months
 from nyc_flows.orchestration.session import Session
-from nyc_flows.runner.checks import CheckFailure
-from nyc_flows.runner.job import Options
+from nyc_flows.runner.checks import CheckFailure, run_checks
+from nyc_flows.runner.job import Job, Options
 from nyc_flows.runner.outcome import Outcome
 from nyc_flows.runner.update import Candidate, prepare, publish
 from nyc_flows.spec.components import Ref
 from nyc_flows.store.manifest import CheckResult, Manifest
+from nyc_flows.store.store import Store
+from nyc_flows.store.tables import read_snapshot
 
-Events = Iterator[dg.Output | dg.MaterializeResult | dg.AssetCheckResult]
+Events = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 def build_table(context: dg.AssetExecutionContext, ref: Ref, partitions: Months | None) -> Events:
@@ -36,8 +38,23 @@ def build_table(context: dg.AssetExecutionContext, ref: Ref, partitions: Months 
     version = candidate.data_version
     assert version
     tags = {} if options.months else {VERSION_TAG: version}
-    yield dg.Output(candidate, data_version=dg.DataVersion(version), tags=tags)
+    yield dg.MaterializeResult(value=candidate, data_version=dg.DataVersion(version), tags=tags)
     yield from _check_results(context, candidate.checks)
+
+
+def check_table(context: dg.AssetExecutionContext, ref: Ref) -> Events:
+    """Runs the checks alone, on the table as it is committed."""
+    session: Session = context.resources.session
+
+    def check() -> tuple[CheckResult, ...]:
+        store = Store(session.project.store)
+        content = read_snapshot(store, ref).require().content
+        try:
+            return run_checks(Job(session.project, session.project.table(ref), store, content), content, ())
+        except CheckFailure as failure:
+            return failure.results
+
+    yield from _check_results(context, session.attempt(ref, check))
 
 
 def try_prepare(session: Session, ref: Ref, options: Options) -> Candidate | FlowsError:
@@ -50,7 +67,7 @@ def try_prepare(session: Session, ref: Ref, options: Options) -> Candidate | Flo
 def hand_over(context: dg.AssetExecutionContext, ref: Ref, table: StoredTable) -> Events:
     """Passes a table to the IO manager of a write connector, which delivers it."""
     if session := _begin(context, ref):
-        yield dg.Output(table, **_versioned(session.attempt(ref, lambda: table.manifest)))
+        yield dg.MaterializeResult(value=table, **_versioned(session.attempt(ref, lambda: table.manifest)))
 
 
 def publish_feed(context: dg.AssetExecutionContext, ref: Ref) -> Events:

@@ -1,0 +1,93 @@
+import base64
+import random
+from xml.etree import ElementTree
+
+import pytest
+
+from nyc_flows.orchestration.chart_axes import number_ticks, time_ticks
+from nyc_flows.orchestration.metadata import describe
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def shown(site, chart, query):
+    site.flow(f"transform:\n  t: {{chart: {chart}}}", t=query)
+    return describe(site.load(), site.build()["f.t"])["chart"].value
+
+
+def drawn(site, chart, query):
+    encoded = shown(site, chart, query).removeprefix("![chart](data:image/svg+xml;base64,").removesuffix(")")
+    return ElementTree.fromstring(base64.b64decode(encoded, validate=True))
+
+
+def texts(svg):
+    return [element.text for element in svg.iter(f"{SVG}text")]
+
+
+def test_a_line_chart_has_axes_and_a_legend(site):
+    query = "select date '2016-01-01' + i::int as day, i as trips, c from range(91) r(i), (values ('a'), (null)) v(c)"
+    svg = drawn(site, "{x: day, y: trips, series: c}", query)
+
+    assert {"trips by day", "day", "trips", "2016-02-11", "0", "100", "a", "null"} <= set(texts(svg))
+    lines = [line.get("points").split() for line in svg.iter(f"{SVG}polyline")]
+    assert [len(points) for points in lines] == [91, 91]
+    heights = [float(point.split(",")[1]) for point in lines[0]]
+    assert heights == sorted(heights, reverse=True)
+
+
+def test_bars_rise_from_zero_in_proportion_to_their_sums(site):
+    svg = drawn(site, "{type: bar, x: n, y: v}", "from (values (10, 60), (9, 50), (10, 40)) t(n, v)")
+
+    bars = [path.get("d").split("V") for path in svg.iter(f"{SVG}path") if path.get("fill")]
+    short, tall = (float(bar[0].split()[1]) - float(bar[1].partition("H")[0]) for bar in bars)
+    assert tall == 2 * short
+    assert texts(svg).index("9") < texts(svg).index("10")
+
+
+def test_points_series_and_categories_are_bounded(site):
+    query = "select i, i % 20 as s, i as y from range(20000) r(i)"
+    svg = drawn(site, "{x: i, y: y, series: s}", query)
+    assert [len(line.get("points").split()) for line in svg.iter(f"{SVG}polyline")] == [300] * 8
+    assert "the 8 largest of 20 series; a point is the mean of up to 4 neighbours" in texts(svg)
+
+    assert "the 40 largest of 20,000 values of i" in texts(drawn(site, "{type: bar, x: i, y: y}", query))
+
+
+def test_a_users_text_stays_text(site):
+    query = "select '<script>&' || chr(1) as x, '</text><a>' as s, 1 as y"
+    svg = drawn(site, "{type: bar, x: x, y: y, series: s, title: '](a) <img>'}", query)
+    assert {"<script>& ", "</text><a>", "](a) <img>"} <= set(texts(svg))
+    assert {element.tag.removeprefix(SVG) for element in svg.iter()} == {"svg", "rect", "text", "path"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "(date '2016-01-01', 'nan'::double), (null, 1)",
+        "(date 'infinity', 1), (date '0001-01-01', 2), (date '9998-12-31', 3)",
+        "(timestamptz '2016-01-01 10:30:00+00', 0)",
+        "(1e308, -1.7e308), (-1e308, 1.7e308)",
+        "(5e-324, 5e-324), (0, 0)",
+    ],
+)
+def test_odd_values_are_drawn_or_left_out(site, rows):
+    svg = drawn(site, "{x: x, y: y}", f"from (values {rows}) t(x, y)")
+    assert "y by x" in texts(svg)
+    assert b"nan" not in ElementTree.tostring(svg)
+
+
+def test_a_wrong_column_is_named_in_place_of_the_chart(site):
+    assert "Did you mean 'fare'" in shown(site, "{x: day, y: far}", "select 'a' as day, 1 as fare")
+    assert "must be a number" in shown(site, "{x: fare, y: day}", "select 'a' as day, 1 as fare")
+
+
+def test_ticks_are_few_and_distinct():
+    rng = random.Random(1)
+    for _ in range(500):
+        low = rng.choice([-1, 0, 1]) * 10 ** rng.uniform(-3, 9)
+        high = low + 10 ** rng.uniform(-3, 9)
+        numbers, times = number_ticks(low, high), time_ticks(low, high + 1)
+        assert numbers[0].at <= low and high <= numbers[-1].at
+        assert all(low <= tick.at <= high + 1 for tick in times)
+        for ticks in (numbers, times):
+            assert 1 <= len({tick.label for tick in ticks}) == len(ticks) <= 8
