@@ -16,7 +16,8 @@ os.environ.update(
 for name in ("NYC_FLOWS_PROJECT", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
     os.environ.pop(name, None)
 
-pytest_plugins = ["nyc_flows_tests.support.postgres", "nyc_flows_tests.support.s3"]
+pytest.register_assert_rewrite("nyc_flows_tests.support", "nyc_flows_tests.promise")
+pytest_plugins = ["nyc_flows_tests.support.databases", "nyc_flows_tests.support.postgres", "nyc_flows_tests.support.s3"]
 
 
 @pytest.fixture(scope="session")

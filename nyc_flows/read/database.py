@@ -1,21 +1,23 @@
 """Read connectors on a database's table or query. A database keeps no list of changes, so each look reads it whole."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from nyc_flows.connections.databases.extract import extracted
-from nyc_flows.connections.databases.source import Source
+from nyc_flows.connections.databases.source import Extract, Source
 from nyc_flows.digest import digest
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import memory_mb
 from nyc_flows.engines.fingerprint import fingerprint
-from nyc_flows.errors import FlowsError
-from nyc_flows.read.database_rows import Rows, shape_rows
+from nyc_flows.read.changes import settings_digest
+from nyc_flows.read.drift import table_columns
+from nyc_flows.read.parquet import read_parquet
+from nyc_flows.read.parse import Writer
+from nyc_flows.read.reading import Reading
+from nyc_flows.read.source import Fetched
 from nyc_flows.runner.job import Built, Job, Pending
-from nyc_flows.schema import Schema
+from nyc_flows.schema import select_as
 from nyc_flows.spec.components import Read
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.project import Project
@@ -23,93 +25,83 @@ from nyc_flows.spec.table_name import parse_table_name
 from nyc_flows.store.manifest import Content, Slice
 from nyc_flows.store.store import Store
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 
 @dataclass(frozen=True)
 class _Reader:
     read: Read
     connection: ConnectionSpec
     source: Source
+    settings: str
 
-    @contextmanager
-    def rows(self, duck: Duck) -> Iterator[tuple["DuckDBPyConnection", Rows, str]]:
-        """The source's rows as the table would hold them, with their recipe."""
-        import duckdb
+    def look(self, duck: Duck) -> str:
+        with extracted(self.connection, self.source, duck) as extract:
+            return self._recipe(extract, duck)
 
-        try:
-            with extracted(self.connection, self.source, duck) as extract, duck.connect() as local:
-                rows = shape_rows(local, self.read, extract)
-                found = str(fingerprint(local, extract.query, extract.columns))
-                yield local, rows, digest(extract.columns, found, rows.columns, self.read.spec.mode, duckdb.__version__)
-        except duckdb.Error as error:
-            raise FlowsError(str(error).split("\n\nLINE")[0], self.read.locate(self.read.spec.source)) from None
-
-    def store(self, store: Store, known: str | None, duck: Duck) -> tuple[Schema, Slice] | None:
-        """None if the recipe is the one that is `known`."""
-        with self.rows(duck) as (local, rows, recipe):
-            if recipe == known:
+    def load(self, store: Store, previous: Content | None, duck: Duck) -> Content | None:
+        """None if the source still holds what `previous` was made from."""
+        with extracted(self.connection, self.source, duck) as extract:
+            recipe = self._recipe(extract, duck)
+            if _is_made_from(previous, recipe):
                 return None
-            with store.draft(self.read.ref) as draft, store.draft(self.read.ref, side=True) as side:
-                files = draft.write(local, rows.kept)
-                rejects = side.write(local, rows.rejects) if rows.rejects else ()
-        rejected = sum(file.rows for file in rejects)
-        return rows.columns, Slice(key="all", recipe=recipe, files=files, rejected=rejected, rejects=rejects)
+            # Read as a Parquet object is, so that rename, schema and mode mean the same for every source.
+            copy = [Fetched(self.read.spec.table or "the query's result", _as_parquet(extract, duck))]
+            reading = Reading(self.read.spec, {})
+            files, rejects = Writer(store, self.read.ref, duck, reading).write(
+                partial(read_parquet, copy, reading, duck)
+            )
+        part = Slice(key="all", recipe=recipe, files=files, rejected=sum(f.rows for f in rejects), rejects=rejects)
+        columns = table_columns(reading.findings, self.read.spec)
+        return Content(columns=columns, strategy="full", slices=(part,), source=self.settings)
+
+    def _recipe(self, extract: Extract, duck: Duck) -> str:
+        with duck.connect() as local:
+            return digest(self.settings, extract.columns, str(fingerprint(local, extract.query, extract.numbered)))
 
 
 def pending(job: Job) -> Pending:
-    reader = _reader(job.project, job.table)
-    with reader.rows(Duck(memory_mb(job.table.engine))) as (_, _, recipe):
-        reasons = () if recipe == _known_recipe(job) else (_reason(job),)
-    if not reasons and job.previous and job.previous.source != _source_digest(job.project, reader.read):
-        return Pending(("the settings changed",), 0, recipe)
-    return Pending(reasons, len(reasons), recipe)
+    reader = _reader_of(job)
+    recipe = reader.look(Duck(memory_mb(job.table.engine)))
+    return Pending((), 0, recipe) if _is_made_from(job.previous, recipe) else Pending(_reasons(job, reader), 1, recipe)
 
 
 def build(job: Job) -> Built:
-    reader = _reader(job.project, job.table)
-    source = _source_digest(job.project, reader.read)
-    (stored,) = job.engine.run([partial(reader.store, job.store, _known_recipe(job))])
-    if stored:
-        return Built(_content(*stored, source), 1, (_reason(job),))
-    assert job.previous is not None
-    return Built(
-        job.previous if job.previous.source == source else job.previous.model_copy(update={"source": source}), 0
-    )
+    reader, previous = _reader_of(job), None if job.options.full else job.previous
+    (content,) = job.engine.run([partial(reader.load, job.store, previous)])
+    if content:
+        return Built(content, 1, _reasons(job, reader))
+    assert previous is not None
+    return Built(previous, 0)
 
 
 def sample(project: Project, read: Read, store: Store, rows: int) -> Content:
-    stored = _reader(project, read, rows).store(store, None, Duck(memory_mb(read.engine)))
-    assert stored is not None
-    return _content(*stored, _source_digest(project, read))
+    content = _reader(project, read, rows).load(store, None, Duck(memory_mb(read.engine)))
+    assert content is not None
+    return content
 
 
-def _reader(project: Project, read: object, limit: int | None = None) -> _Reader:
-    assert isinstance(read, Read)
-    try:
-        table = parse_table_name(read.spec.table) if read.spec.source == "table" and read.spec.table else None
-    except ValueError as error:
-        raise FlowsError(str(error), read.locate("table")) from None
-    query = (read.spec.query or "").strip().rstrip(";")
-    return _Reader(read, project.connection(read.spec.connection), Source(table, query, limit))
+def _reader_of(job: Job) -> _Reader:
+    assert isinstance(job.table, Read)
+    return _reader(job.project, job.table)
 
 
-def _known_recipe(job: Job) -> str | None:
-    slices = job.previous.slices if job.previous and not job.options.full else ()
-    return slices[0].recipe if len(slices) == 1 else None
+def _reader(project: Project, read: Read, limit: int | None = None) -> _Reader:
+    table = parse_table_name(read.spec.table) if read.spec.table is not None else None
+    source = Source(table, (read.spec.query or "").strip().rstrip(";"), limit)
+    return _Reader(read, project.connection(read.spec.connection), source, settings_digest(project, read))
 
 
-def _reason(job: Job) -> str:
-    return "the source's rows or their types changed" if _known_recipe(job) else "the source is read whole"
+def _as_parquet(extract: Extract, duck: Duck) -> Path:
+    file = extract.spool.with_name("typed.parquet")
+    with duck.connect() as local:
+        local.sql(select_as(extract.columns, extract.query)).write_parquet(str(file))
+    return file
 
 
-def _content(columns: Schema, part: Slice, source: str) -> Content:
-    return Content(columns=columns, strategy="full", slices=(part,), source=source)
+def _is_made_from(content: Content | None, recipe: str) -> bool:
+    return content is not None and [part.recipe for part in content.slices] == [recipe]
 
 
-def _source_digest(project: Project, read: Read) -> str:
-    # sync hands its database sources to this module, so it cannot be imported at the top.
-    from nyc_flows.read.sync import source_digest
-
-    return source_digest(project, read)
+def _reasons(job: Job, reader: _Reader) -> tuple[str, ...]:
+    if job.previous is None or job.options.full:
+        return ("the source is read anew",)
+    return ("the source changed" if job.previous.source == reader.settings else "its settings changed",)

@@ -1,15 +1,23 @@
 import sqlite3
 from contextlib import closing
 
-import duckdb
+import pytest
 
 from nyc_flows_tests.support import postgres
 
-KINDS = ["duckdb", "sqlite", "postgres"]
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+def database(request):
+    return Database(request.param, request)
+
+
+def only(*kinds):
+    """Runs a test on these kinds of `database`, and not on all."""
+    return pytest.mark.parametrize("database", kinds, indirect=True)
 
 
 class Database:
-    """A database of one of KINDS, as someone other than nyc_flows uses it."""
+    """A database as someone other than nyc_flows uses it."""
 
     def __init__(self, kind, request):
         self.kind = kind
@@ -22,6 +30,8 @@ class Database:
 
     def execute(self, *statements):
         """The rows of the last statement."""
+        import duckdb
+
         if self.kind == "postgres":
             return [postgres.execute(self.url, statement) for statement in statements][-1]
         opened = (

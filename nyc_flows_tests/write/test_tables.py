@@ -8,7 +8,7 @@ import pytest
 
 from nyc_flows.errors import FlowsError, TransientError
 from nyc_flows.write.tables import mirror
-from nyc_flows_tests.support.databases import KINDS, Database
+from nyc_flows_tests.support.databases import only
 from nyc_flows_tests.support.deliveries import Connector
 from nyc_flows_tests.support.servers import wait_for
 
@@ -16,15 +16,6 @@ MERGE = "sync: merge, keys: [ID]"
 OLD, NEW = [(1, "a"), (2, "b"), (3, None), (4, "d")], [(1, "a"), (2, None), (3, ""), (5, "e")]
 
 both_syncs = pytest.mark.parametrize("sync", ["sync: overwrite", MERGE], ids=["overwrite", "merge"])
-
-
-def only(*kinds):
-    return pytest.mark.parametrize("database", kinds, indirect=True)
-
-
-@pytest.fixture(params=KINDS)
-def database(request):
-    return Database(request.param, request)
 
 
 def table(rows):
@@ -108,11 +99,20 @@ def test_a_foreign_table_is_replaced_only_on_request(site, database):
 
 @only("duckdb", "postgres")
 def test_a_table_that_took_the_name_of_ours_is_foreign(site, database):
-    connector = Connector(site, database.connection(), "table: Sales.t").holds(a=table(OLD))
+    connector = connector_to(site, database).holds(a=table(OLD))
     connector.deliver()
-    database.execute('DROP TABLE "Sales".t', 'CREATE TABLE "Sales".t AS SELECT 9 AS id')
+    database.execute("DROP TABLE t", "CREATE TABLE t AS SELECT 9 AS id")
     with pytest.raises(FlowsError, match="did not create it"):
         connector.deliver()
+
+
+@only("duckdb", "postgres")
+def test_a_schema_is_created_even_one_called_after_the_file(site, database):
+    connector = Connector(site, database.connection(), f"table: data.t, {MERGE}")
+    for rows in (OLD, NEW):
+        connector.holds(a=table(rows)).deliver()
+    assert database.execute(f"SELECT * FROM {'data.' * (database.kind == 'duckdb')}data.t ORDER BY 1") == NEW
+    assert connector.reasons() == ()
 
 
 @only("duckdb")

@@ -23,7 +23,9 @@ _BEGIN_WRITING = {"sqlite": "BEGIN IMMEDIATE"}
 # Lost connections, deadlocks, too many connections, lock timeouts and shutdowns.
 _PASSING_STATES = ("08", "40", "53300", "55P03", "57P")
 _PASSING_WORDS = re.compile(
-    r"is locked|refused|timeout|timed out|closed|lost|starting up|shutting down|too many|resolve host|unreachable", re.I
+    r"database is locked|connection (refused|timeout|is closed|is lost)|(closed|lost|terminating) (the )?connection"
+    r"|timed out|starting up|shutting down|too many (clients|connections)|resolve host|is unreachable",
+    re.IGNORECASE,
 )
 
 
@@ -74,8 +76,7 @@ def transaction(spec: DatabaseConnection, *, write: bool) -> Iterator[sa.Connect
 def explain(error: Exception, url: sa.URL) -> FlowsError:
     message = re.sub(r"\s*\n\s*", " ", re.sub(r"\nLINE \d+:.*\n *\^", "", str(error))).strip()
     state = getattr(error, "sqlstate", None)
-    operational = type(error).__name__ == "OperationalError"
-    passing = state.startswith(_PASSING_STATES) if state else operational and _PASSING_WORDS.search(message)
+    passing = state.startswith(_PASSING_STATES) if state else _PASSING_WORDS.search(message)
     return (TransientError if passing else FlowsError)(f"{address(url)}: {message}")
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from nyc_flows.connections.databases.source import Extract, Source, spooled
+from nyc_flows.connections.databases.source import Extract, Source, numbered
 from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError, TransientError
-from nyc_flows.schema import Column, literal, quote, select_as, stored_schema
+from nyc_flows.schema import literal, quote, select_as, stored_schema
 from nyc_flows.spec.connections import DuckDBConnection
 
 
@@ -55,21 +55,26 @@ def writing(spec: DuckDBConnection, duck: Duck) -> Iterator[DuckDBPyConnection]:
             yield connection
 
 
+def schema_path(connection: DuckDBPyConnection, schema: str | None) -> str:
+    """With the database's name, without which a schema called after its file is ambiguous."""
+    ((database,),) = connection.execute("SELECT current_database()").fetchall()
+    return f"{quote(database)}.{quote(schema or 'main')}"
+
+
 def extract(spec: DuckDBConnection, source: Source, duck: Duck, spool: Path) -> Extract:
     # The database's own views may read files. A flow's query may not: it could read any flow's table that way.
     with reading(spec, duck, None if source.table else [str(spool)]) as connection:
         if source.table:
-            relation = connection.sql(f"FROM {'.'.join(quote(part) for part in source.table if part)}")
+            relation = connection.sql(f"FROM {schema_path(connection, source.table.schema)}.{quote(source.table.name)}")
         else:
             statements = connection.extract_statements(source.query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise source.not_a_select()
             relation = connection.sql(source.query)
         columns = stored_schema(relation)
-        numbered = tuple(Column(f"c{i}", column.type) for i, column in enumerate(columns))
         rows = relation if source.limit is None else relation.limit(source.limit)
-        rows.query("__rows", select_as(numbered, "FROM __rows")).write_parquet(str(spool))
-    return Extract(columns, select_as(columns, spooled(spool)))
+        rows.query("__rows", select_as(numbered(columns), "FROM __rows")).write_parquet(str(spool))
+    return Extract(columns, spool, [column.name for column in numbered(columns)])
 
 
 @contextmanager

@@ -39,7 +39,7 @@ _HOLDS = {
     "BLOB": {"bytes"},
 }
 _DECLARED: dict[type, str] = {bool: "bool", int: "int", float: "float", Decimal: "decimal", bytes: "bytes"}
-_DECLARED |= {date: "date", datetime: "naive"}
+_DECLARED |= {date: "date", datetime: "naive", bytearray: "bytes", memoryview: "bytes"}
 
 # SQLite keeps these as numbers and text, and only a table's declaration says what they stand for.
 _MEANING: dict[str, Callable[[Any], object]] = {
@@ -131,6 +131,6 @@ def _kind(value: object) -> str:
 def _text(value: object) -> str:
     if isinstance(value, float | Decimal):
         return format(Decimal(str(value)), "f")
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray | memoryview):
         return value.hex()
     return json.dumps(value, default=str) if isinstance(value, dict | list) else str(value)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from nyc_flows.connections.databases import alchemy
@@ -78,5 +79,5 @@ def _stream(url: sa.URL, query: str, spool: Path) -> None:
                 cursor.execute(setting)
             cursor.execute(query)
             write_spool(cursor.fetch_record_batch(), spool)
-    except dbapi.Error as error:
+    except (dbapi.Error, pa.ArrowException, OSError) as error:
         raise alchemy.explain(error, url) from None

@@ -30,8 +30,19 @@ class Source:
 class Extract(NamedTuple):
     columns: Schema
     """As the database names them, so a name may appear twice."""
-    query: str
-    """For DuckDB, over the local copy."""
+    spool: Path
+    """The local copy, in a scratch folder of its own."""
+    values: Sequence[str]
+    """For each column, DuckDB SQL on the copy's columns c0, c1 and so on."""
+
+    @property
+    def numbered(self) -> Schema:
+        return numbered(self.columns)
+
+    @property
+    def query(self) -> str:
+        """The rows, with the columns of `numbered`."""
+        return select_as(self.numbered, f"SELECT {', '.join(self.values)} {_from(self.spool)}")
 
 
 class Spooled(NamedTuple):
@@ -46,7 +57,11 @@ class Spooled(NamedTuple):
     """SQL around the copy's column."""
 
 
-def spooled(spool: Path) -> str:
+def numbered(columns: Schema) -> Schema:
+    return tuple(Column(f"c{i}", column.type) for i, column in enumerate(columns))
+
+
+def _from(spool: Path) -> str:
     return f"FROM read_parquet({literal(str(spool))}, hive_partitioning = false)"
 
 
@@ -67,12 +82,12 @@ def typed(connection: "DuckDBPyConnection", spool: Path, found: Sequence[Spooled
         )
         for value, column in zip(values, found, strict=True)
     )
-    return Extract(columns, select_as(columns, f"SELECT {', '.join(values)} {spooled(spool)}"))
+    return Extract(columns, spool, values)
 
 
 def _decimal_type(connection: "DuckDBPyConnection", spool: Path, value: str, column: Spooled) -> str:
     """The declared type, widened until it holds every value exactly. Text, if no decimal can."""
-    numbers = f"SELECT {f'unnest({value})' if column.type.endswith('[]') else value} AS number {spooled(spool)}"
+    numbers = f"SELECT {f'unnest({value})' if column.type.endswith('[]') else value} AS number {_from(spool)}"
     ((whole, fraction, all_finite),) = connection.execute(
         "SELECT coalesce(max(length(ltrim(split_part(number, '.', 1), '-0'))), 0),"
         " coalesce(max(length(rtrim(split_part(number, '.', 2), '0'))), 0),"

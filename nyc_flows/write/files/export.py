@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nyc_flows.connections.objects import open_objects
 from nyc_flows.engines.engine import open_engine
-from nyc_flows.errors import FlowsError
+from nyc_flows.errors import TransientError
 from nyc_flows.runner.job import Delivery, Options, Pending
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.project import Project
@@ -62,7 +62,7 @@ def _finish(
     destination.confirm(goal)
     if missing := files.keys() - listed.keys():
         hint = "If nobody deleted it, the engine's machines do not share that folder."
-        raise FlowsError(f"{destination.url(min(missing))} was written and is not there. {hint}")
+        raise TransientError(f"{destination.url(min(missing))} was written and is not there. {hint}")
     version = _put_manifest(destination, listing) if listing else None
     stale = listed.keys() - files.keys() - ({names.MANIFEST} if listing else set())
     destination.delete(sorted(stale))

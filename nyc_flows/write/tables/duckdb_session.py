@@ -7,6 +7,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 from sqlalchemy.dialects.postgresql.base import PGDialect, PGIdentifierPreparer
 
+from nyc_flows.connections.databases.duckdb_file import schema_path
 from nyc_flows.engines.fingerprint import fingerprint
 from nyc_flows.schema import Column, Schema, literal, quote
 from nyc_flows.spec.table_name import TableName
@@ -17,15 +18,18 @@ _IS_THE_TABLE = (
 )
 
 
-class _AlwaysQuoting(PGIdentifierPreparer):
-    def quote(self, ident: str, force: Any = None) -> str:
-        return self.quote_identifier(ident)
+class _Names(PGIdentifierPreparer):
+    """DuckDB takes PostgreSQL's statements. It reserves more words, and its schemas are in a named database."""
 
+    def __init__(self, dialect: PGDialect, connection: DuckDBPyConnection) -> None:
+        super().__init__(dialect)
+        self.connection = connection
 
-class _Dialect(PGDialect):
-    """DuckDB takes PostgreSQL's statements, and reserves more words."""
+    def quote(self, ident: str) -> str:
+        return quote(ident)
 
-    preparer = _AlwaysQuoting
+    def quote_schema(self, schema: str) -> str:
+        return schema_path(self.connection, schema)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ class DuckDBSession:
     connection: DuckDBPyConnection
 
     def run(self, statement: Any) -> Sequence[Any]:
-        compiled = statement.compile(dialect=_Dialect(paramstyle="qmark"))
+        dialect = PGDialect(paramstyle="qmark")
+        dialect.identifier_preparer = _Names(dialect, self.connection)
+        compiled = statement.compile(dialect=dialect)
         values = [compiled.params[name] for name in compiled.positiontup]
         return self.connection.execute(str(compiled), values).fetchall()
 
@@ -51,7 +57,7 @@ class DuckDBSession:
         return columns
 
     def checksum(self, table: TableName) -> str:
-        return str(fingerprint(self.connection, f"FROM {_quoted(table)}", self.columns(table) or ()))
+        return str(fingerprint(self.connection, f"FROM {self._quoted(table)}", self.columns(table) or ()))
 
     def comment(self, table: TableName) -> str:
         query = f"SELECT coalesce(max(comment), '') FROM duckdb_tables() WHERE {_IS_THE_TABLE}"
@@ -59,24 +65,23 @@ class DuckDBSession:
 
     def create(self, table: TableName, columns: Schema, comment: str = "", key: str = "") -> None:
         if table.schema:
-            self.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(table.schema)}")
+            self.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema_path(self.connection, table.schema)}")
         definitions = [f"{quote(c.name)} {c.type}{' PRIMARY KEY' * (c.name == key)}" for c in columns]
-        self.connection.execute(f"CREATE TABLE {_quoted(table)} ({', '.join(definitions)})")
-        self.connection.execute(f"COMMENT ON TABLE {_quoted(table)} IS {literal(comment)}")
+        self.connection.execute(f"CREATE TABLE {self._quoted(table)} ({', '.join(definitions)})")
+        self.connection.execute(f"COMMENT ON TABLE {self._quoted(table)} IS {literal(comment)}")
 
     def drop(self, table: TableName) -> None:
-        self.connection.execute(f"DROP TABLE {_quoted(table)}")
+        self.connection.execute(f"DROP TABLE {self._quoted(table)}")
 
     def reshape(self, table: TableName, columns: Schema, comment: str) -> None:
         self.drop(table)
         self.create(table, columns, comment)
 
     def load(self, table: TableName, columns: Schema, rows: str) -> None:
-        self.connection.execute(f"INSERT INTO {_quoted(table)} {rows}")
+        self.connection.execute(f"INSERT INTO {self._quoted(table)} {rows}")
 
     def stage(self, table: TableName, columns: Schema, rows: str, keys: Sequence[str]) -> None:
-        self.connection.execute(f"CREATE TEMPORARY TABLE {_quoted(table)} AS {rows}")
+        self.connection.execute(f"CREATE TEMPORARY TABLE {quote(table.name)} AS {rows}")
 
-
-def _quoted(table: TableName) -> str:
-    return ".".join(quote(part) for part in table if part)
+    def _quoted(self, table: TableName) -> str:
+        return f"{schema_path(self.connection, table.schema)}.{quote(table.name)}"

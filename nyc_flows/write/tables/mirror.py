@@ -1,6 +1,6 @@
 """Mirrors a table in a database, in one transaction.
 
-A run locks the table's receipt and only then reads the newest manifest, so deliveries commit in the order of their data.
+A run locks the table's receipt and only then reads the newest manifest, so an old one never commits after a newer.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ MARK = "Written by nyc_flows."
 
 def pending(project: Project, write: Write, manifest: Manifest) -> Pending:
     _, reason = _look(project, write, manifest)
-    return Pending((reason,) if reason else (), int(bool(reason)), digest(manifest.data_version, write.spec))
+    return Pending((reason,) if reason else (), int(bool(reason)), _goal(write, manifest))
 
 
 def deliver(project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: Options) -> Delivery:
@@ -49,7 +49,7 @@ def deliver(project: Project, write: Write, store: Store, latest: Callable[[], M
             created = _fill(session, write, duck, manifest.content.columns, scan(paths, manifest.content.columns))
         state, now = table_state(session, table) or "", datetime.now(UTC)
         write_receipt(
-            session, table, Receipt(data_version=manifest.data_version, state=state, created=created, delivered_at=now)
+            session, table, Receipt(goal=_goal(write, manifest), state=state, created=created, delivered_at=now)
         )
         session.commit()
     return Delivery(target, manifest.content.rows, 1, 1, bool(reason), now)
@@ -64,8 +64,8 @@ def _look(project: Project, write: Write, manifest: Manifest) -> tuple[Receipt |
         receipt = read_receipt(session, table)
         if receipt is None:
             return None, "not delivered yet"
-        if receipt.data_version != manifest.data_version:
-            return receipt, "the table changed"
+        if receipt.goal != _goal(write, manifest):
+            return receipt, "the table or the settings changed"
         state = table_state(session, table)
     return receipt, "" if state == receipt.state else f"{table} {'altered' if state else 'dropped'} at the destination"
 
@@ -100,6 +100,10 @@ def _is_ours(session: Session, table: TableName) -> bool:
         return MARK in comment
     receipt = read_receipt(session, table)
     return receipt is not None and receipt.created
+
+
+def _goal(write: Write, manifest: Manifest) -> str:
+    return digest(manifest.data_version, write.spec.keys)
 
 
 def _table(write: Write) -> TableName:

@@ -17,7 +17,8 @@ _COLUMNS = (Column("target", "VARCHAR"), Column("receipt", "VARCHAR"))
 
 
 class Receipt(Versioned):
-    data_version: str
+    goal: str
+    """A digest of the table and the settings that were delivered."""
     state: str
     """What `table_state` gave after the delivery."""
     created: bool
