@@ -91,15 +91,17 @@ def _print_rows(relation: "DuckDBPyRelation", form: str, output: str) -> None:
     if form == "csv":
         relation.write_csv(output, use_tmp_file=False)
     else:
-        # JSON has no NaN or infinity.
-        values = (
-            f"{f'CASE WHEN isfinite(#{i}) THEN #{i} END' if str(type_) in ('DOUBLE', 'FLOAT') else f'#{i}'} AS {quote(name)}"
-            for i, (name, type_) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
-        )
+        columns = enumerate(zip(relation.columns, relation.types, strict=True), 1)
+        values = (f"{_json_value(f'#{position}', str(type_))} AS {quote(name)}" for position, (name, type_) in columns)
         settings = "FORMAT json, ARRAY true, USE_TMP_FILE false"
         relation.query("result", f"COPY (SELECT {', '.join(values)} FROM result) TO {literal(output)} ({settings})")
     with Path(output).open("rb") as written:
         shutil.copyfileobj(written, sys.stdout.buffer)
+
+
+def _json_value(column: str, type_: str) -> str:
+    """JSON has no NaN or infinity."""
+    return f"CASE WHEN isfinite({column}) THEN {column} END" if type_ in ("DOUBLE", "FLOAT") else column
 
 
 @contextmanager

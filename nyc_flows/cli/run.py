@@ -78,7 +78,7 @@ def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
     click.echo()
     for ref, outcome in outcomes.items():
         if outcome.target:
-            click.echo(f"{ref} is at {inert(outcome.target)}")
+            click.echo(f"Export {ref}: {inert(outcome.target)}")
     given = click.get_current_context().find_root().params["project"]
     click.echo(f"To open the UI: nyc-flows {f'--project {shlex.quote(str(given))} ' if given else ''}dev")
 

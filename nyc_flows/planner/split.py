@@ -51,6 +51,9 @@ class Division:
         """How `node` is split. Its keys are its own output columns, unqualified."""
         if not self._reads_divided(node):
             return None
+        if isinstance(node, exp.Select) and node == self.merged:
+            self._rows(node)
+            return None
         if node.args.get("sample"):
             raise NotSplitError("a sample")
         if any(node.args.get(clause) for clause in ("limit", "offset")):
@@ -66,14 +69,25 @@ class Division:
             return self._select(node)
         raise NotSplitError("a lateral or nested join")
 
+    def divides(self, select: exp.Select) -> bool:
+        """Whether the rows that `select` starts from are split."""
+        try:
+            return self._rows(select) is not None
+        except NotSplitError:
+            return False
+
+    def is_whole(self, node: exp.Expr) -> bool:
+        try:
+            return self.relation(node) is None
+        except NotSplitError:
+            return False
+
     def _reads_divided(self, node: exp.Expr) -> bool:
         return any(input_name(table.name) in self.inputs for table in node.find_all(exp.Table))
 
     def _select(self, select: exp.Select) -> Split | None:
-        if any(self.relation(subquery) for subquery in _expression_subqueries(select)):
-            raise NotSplitError("a subquery that reads the whole input")
-        split = self._joined(select)
-        if split is None or select == self.merged:
+        split = self._rows(select)
+        if split is None:
             return None
         if unknown := [clause for clause, value in select.args.items() if value and clause not in _SELECT_CLAUSES]:
             raise NotSplitError(unknown[0].upper())
@@ -83,7 +97,10 @@ class Division:
         _check_distinct(select, keys, carried)
         return Split(_columns(name for name in carried if select.named_selects.count(name) == 1), split.presence)
 
-    def _joined(self, select: exp.Select) -> Split | None:
+    def _rows(self, select: exp.Select) -> Split | None:
+        """The rows of FROM and its joins, before any grouping."""
+        if not all(map(self.is_whole, _expression_subqueries(select))):
+            raise NotSplitError("a subquery that reads the whole input")
         if not select.args.get("from_"):
             return None
         left = self._source(select.args["from_"].this)

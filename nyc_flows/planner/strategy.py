@@ -1,7 +1,6 @@
 """Chooses how a query is divided into slices, from the query alone."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from itertools import combinations, islice, product
 
 from sqlglot import exp
@@ -84,16 +83,11 @@ def _combine(tree: exp.Query, names: list[str], describe: Describe, refusals: li
     candidates = [select for select in tree.find_all(exp.Select) if select.args.get("group") or aggregates(select)]
     for subset in _subsets(names):
         for aggregation in candidates:
-            if _is_only_reader(Division(dict.fromkeys(subset), aggregation), tree):
+            # Every divided input must reach the result only through this aggregation, and by row-wise work.
+            division = Division(dict.fromkeys(subset), aggregation)
+            if division.divides(aggregation) and division.is_whole(tree):
                 try:
                     return Slicing("combine", dict.fromkeys(subset), combination=combine(tree, aggregation, describe))
                 except NotSplitError as refusal:
                     refusals.insert(0, str(refusal))
     return None
-
-
-def _is_only_reader(division: Division, tree: exp.Query) -> bool:
-    """Whether the divided inputs reach the result only through the merged aggregation, and by row-wise work."""
-    with suppress(NotSplitError):
-        return division.relation(tree) is None
-    return False

@@ -1,5 +1,6 @@
 """Finds the slices of a transform that a change in its inputs can reach."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ def plan_changes(job: Job, program: Program, inputs: Mapping[str, Manifest], *, 
     stored = {part.key: part for part in (previous.partials if program.slicing.combination else previous.slices)}
     kept = {key: stored[key] for key in wanted if key in stored and not changed[key]}
     reasons = [_why(program, key, name, key in before) for key, names in changed.items() for name in names]
-    reasons += [f"{key} is gone" for key in before if key not in wanted]
+    reasons += [f"rows of {_label(key)} are gone" for key in before if key not in wanted]
     return Plan(program, seen, wanted, kept, tuple(dict.fromkeys(reasons)))
 
 
@@ -105,7 +106,13 @@ def _reading(program: Program, name: str, part: Part, seen: Seen) -> Reading:
 def _why(program: Program, key: str, name: str, existed: bool) -> str:
     if name not in program.slicing.divided:
         return f"{name} changed"
-    return f"{key.removeprefix(name + '/')} {'changed' if existed else 'is new'} in {name}"
+    return f"{_label(key)} {'changed' if existed else 'is new'} in {name}"
+
+
+def _label(key: str) -> str:
+    """A slice as a user thinks of it: by its month, if it has one."""
+    month = re.search(r"(?<!\d)\d{4}-(0[1-9]|1[0-2])(?!\d)", key)
+    return month[0] if month else key
 
 
 def _why_everything(job: Job, program: Program) -> str:

@@ -50,6 +50,8 @@ class Pending:
     """How many would be computed, where that is known."""
     cause: str = ""
     """A digest of the wanted state. A failure is tried again at once when its cause has changed."""
+    months: tuple[str, ...] = ()
+    """The months in which a read connector's objects changed."""
     bookkeeping: bool = False
     """The rows are up to date, and a run would only bring the table's manifest in step."""
 

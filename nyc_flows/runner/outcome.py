@@ -50,6 +50,8 @@ class Standing:
     """Why it is not up to date."""
     notes: tuple[str, ...] = ()
     """Such as "full: a window without a time key"."""
+    months: tuple[str, ...] = ()
+    """The months in which a read connector's objects changed."""
     to_compute: int | None = 0
     """Slices that a run would compute. None when that depends on what its inputs turn out to be."""
     error: str | None = None

@@ -1,5 +1,6 @@
 """A transform, compiled against its inputs' columns and planned."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,13 +19,14 @@ from nyc_flows.spec.project import Project
 from nyc_flows.sql.analysis import analyse
 from nyc_flows.sql.query import Query, define_input
 from nyc_flows.transforms.compile import compile_transform
+from nyc_flows.transforms.on_spark import may_run_unplanned, mentions_today
 from nyc_flows.transforms.source import code_digest
 
 
 @dataclass(frozen=True)
 class Program:
     query: Query | None
-    """None for a pandas function."""
+    """None for a pandas function, and for code that only Spark can make sense of."""
     slicing: Slicing
     reads: Mapping[str, Schema]
     code: str
@@ -40,15 +42,20 @@ def compile_program(project: Project, transform: Transform, inputs: Mapping[str,
         code = digest(code_digest(project, transform), spec.inputs, inputs, slicing.strategy, engine_version(transform))
         return Program(None, slicing, inputs, code)
 
-    query = compile_transform(transform, inputs)
+    try:
+        query = compile_transform(transform, inputs)
+    except FlowsError as error:
+        if not may_run_unplanned(transform):
+            raise
+        return _unplanned(project, transform, inputs, error)
     analysis = analyse(query, inputs)
-    slicing = choose_slicing(analysis, inputs, partial(_describe, inputs))
+    slicing = choose_slicing(analysis, inputs, partial(describe, inputs))
     if slicing.combination:
-        merged = _describe({**inputs, PARTIALS: slicing.combination.partial.columns}, slicing.combination.merge)
+        merged = describe({**inputs, PARTIALS: slicing.combination.partial.columns}, slicing.combination.merge)
         if merged is None or [stored for _, stored in merged] != [column.type for column in query.columns]:
             slicing = Slicing.full("an aggregation whose partial results cannot be merged")
     slicing = _obeying(transform, slicing)
-    day = datetime.now(UTC).date().isoformat() if analysis.uses_today else None
+    day = _today() if analysis.uses_today else None
     python = code_digest(project, transform) if spec.language == "python" else None
     reads = {name: sorted(columns) for name, columns in sorted(analysis.reads.items())}
     divided = sorted(slicing.divided.items())
@@ -56,6 +63,18 @@ def compile_program(project: Project, transform: Transform, inputs: Mapping[str,
         analysis.canonical, query.columns, reads, slicing.strategy, divided, day, python, engine_version(transform)
     )
     return Program(query, slicing, analysis.reads, code, analysis.ordered, day)
+
+
+def _unplanned(project: Project, transform: Transform, inputs: Mapping[str, Schema], refusal: FlowsError) -> Program:
+    cause = re.split(r"\. |, and |\n", refusal.message)[0].rstrip(".")
+    slicing = _obeying(transform, Slicing.full(f"code that only Spark can run ({cause})"))
+    day = _today() if mentions_today(transform) else None
+    code = digest(code_digest(project, transform), inputs, day, engine_version(transform))
+    return Program(None, slicing, inputs, code, day=day)
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
 
 
 def _obeying(transform: Transform, slicing: Slicing) -> Slicing:
@@ -67,7 +86,7 @@ def _obeying(transform: Transform, slicing: Slicing) -> Slicing:
     return slicing
 
 
-def _describe(inputs: Mapping[str, Schema], sql: str) -> list[tuple[str, str]] | None:
+def describe(inputs: Mapping[str, Schema], sql: str) -> list[tuple[str, str]] | None:
     import duckdb
 
     with Duck().connect(only=[]) as connection:

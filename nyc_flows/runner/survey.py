@@ -75,12 +75,16 @@ def _waiting(
     if failed := [source for source in unsettled if source.state in ("error", "blocked")]:
         reasons = tuple(f"{s.ref} failed" if s.state == "error" else s.reasons[0] for s in failed)
         return replace(stored, state="blocked", reasons=tuple(dict.fromkeys(reasons)), to_compute=None, due=due)
-    reasons = tuple(f"{source.ref} may change" for source in unsettled)
+    reasons = tuple(reason for source in unsettled for reason in _expected_of(source))
     if stored.changed_at is None:
         reasons = ("never built",)
     elif manifest and manifest.content.source != source_digest(project, component):
         reasons = ("the code was edited", *reasons)
     return replace(stored, state="out_of_date", reasons=reasons, to_compute=None, due=due)
+
+
+def _expected_of(source: Standing) -> list[str]:
+    return [f"{month} changed in {source.ref.name}" for month in source.months] or [f"{source.ref} may change"]
 
 
 def _judged(
@@ -102,7 +106,9 @@ def _judged(
         return _failed(replace(stored, reasons=pending.reasons), failure.message, failure, settings)
     if not pending.reasons or pending.bookkeeping:
         return replace(stored, due=pending.bookkeeping or failure is not None)
-    return replace(stored, state="out_of_date", reasons=pending.reasons, to_compute=pending.slices, due=True)
+    return replace(
+        stored, state="out_of_date", reasons=pending.reasons, months=pending.months, to_compute=pending.slices, due=True
+    )
 
 
 def _failed(stored: Standing, message: str, failure: Failure | None, settings: str) -> Standing:

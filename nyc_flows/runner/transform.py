@@ -8,14 +8,16 @@ from nyc_flows.planner.slicing import WHOLE, Part
 from nyc_flows.runner.changes import Plan, plan_changes
 from nyc_flows.runner.compute import Order, compute_slices
 from nyc_flows.runner.compute_frames import compute_frames
+from nyc_flows.runner.compute_spark import compute_planned, compute_unplanned
 from nyc_flows.runner.job import Built, Job
 from nyc_flows.runner.probes import files_for_month
-from nyc_flows.runner.program import compile_program
+from nyc_flows.runner.program import Program, compile_program
 from nyc_flows.runner.reading import Reading
 from nyc_flows.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.store.manifest import Content, Manifest, Slice
+from nyc_flows.transforms.on_spark import runs_on_spark
 
 
 def plan_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifest], *, building: bool = False) -> Plan:
@@ -32,15 +34,16 @@ def build_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifes
     orders = [_order(plan, inputs, key, plan.recipe(key), parts) for key, parts in plan.wanted.items()]
     staged = {} if job.options.full else job.staging.reusable()
     done = plan.kept | {order.key: staged[order.recipe] for order in orders if order.recipe in staged}
-    if program.query is None:
+    if program.query is None and runs_on_spark(transform):
+        columns, fresh = compute_unplanned(job, transform, *orders)
+    elif program.query is None:
         # With no rows to work on, the function must still run once to tell its columns.
         orders = orders or [_order(plan, inputs, WHOLE, program.code, _no_driving_rows(plan))]
         columns, fresh = compute_frames(job, transform, orders, done)
     else:
-        columns, combination = program.query.columns, slicing.combination
+        columns = program.query.columns
         missing = [order for order in orders if order.key not in done]
-        query = combination.partial if combination else program.query
-        fresh = {part.key: part for part in compute_slices(job, query, missing, side=bool(combination))}
+        fresh = {part.key: part for part in _compute(job, transform, program, missing)}
     slices = tuple((done | fresh)[order.key] for order in orders)
 
     content = Content(
@@ -56,6 +59,15 @@ def build_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifes
         inputs=plan.seen,
     )
     return Built(content, max(len(fresh), bool(slicing.combination)), plan.reasons)
+
+
+def _compute(job: Job, transform: Transform, program: Program, orders: list[Order]) -> list[Slice]:
+    assert program.query
+    if combination := program.slicing.combination:
+        return compute_slices(job, combination.partial, orders, side=True)
+    if runs_on_spark(transform):
+        return compute_planned(job, transform, program.query, orders)
+    return compute_slices(job, program.query, orders)
 
 
 def _order(plan: Plan, inputs: Mapping[str, Manifest], key: str, recipe: str, parts: Mapping[str, Part]) -> Order:

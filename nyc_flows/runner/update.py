@@ -93,7 +93,7 @@ def publish(project: Project, ref: Ref) -> Outcome:
         refuse_broken_columns(project, store, feed, manifest.content.columns)
         last = handover_note(store, ref).read()
         changed = last is None or last.settings != settings_digest(project, feed, [manifest])
-        return replace(outcome_of(ref, manifest, changed=changed), strategy=None, rejected=0)
+        return replace(outcome_of(ref, manifest, changed=changed), strategy=None, rejected=0, slices=0)
 
     return _hand_over(project, ref, step)
 
@@ -138,6 +138,10 @@ def _build(job: Job) -> Built:
     if isinstance(job.table, Read):
         return sync.build(job)
     inputs, source = read_inputs(job.project, job.store, job.table), source_digest(job.project, job.table)
+    for name, ref in job.table.inputs.items():
+        # A feed may have been pointed at another table since it was published.
+        if isinstance(feed := job.project.components[ref], Feed):
+            refuse_broken_columns(job.project, job.store, feed, inputs[name].content.columns)
     if job.previous and not job.options.full and is_current(job.previous, source, inputs):
         return Built(job.previous, 0)
 

@@ -8,7 +8,7 @@ from typing import Any
 from nyc_flows.errors import Location, ProjectError
 from nyc_flows.spec.base import validate
 from nyc_flows.spec.components import BrokenFlow, Flow
-from nyc_flows.spec.connections import ConnectionSpec, DuckDBConnection, FolderConnection
+from nyc_flows.spec.connections import ConnectionSpec, DatabaseConnection, DuckDBConnection, FolderConnection
 from nyc_flows.spec.document import Document, KeyPath, read_document
 from nyc_flows.spec.files import ProjectFile
 from nyc_flows.spec.link import link_flows
@@ -96,7 +96,7 @@ def _expand(value: Any, path: KeyPath, document: Document) -> Any:
 def _anchor(connection: ConnectionSpec, base: Path) -> ConnectionSpec:
     if isinstance(connection, FolderConnection | DuckDBConnection):
         return connection.model_copy(update={"path": (base / connection.path.expanduser()).resolve()})
-    return connection
+    return connection.anchored(base) if isinstance(connection, DatabaseConnection) else connection
 
 
 def _store(store: str, base: Path, document: Document) -> str:

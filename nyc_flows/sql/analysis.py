@@ -60,8 +60,15 @@ def _qualified(tree: exp.Expr, inputs: Mapping[str, Schema], width: int) -> exp.
     for node in tree.walk():
         if obstacle := _obstacle(node):
             raise _ObstacleError(obstacle)
+    for clause in list(tree.find_all(exp.From)):
+        # In a query that starts with FROM, the parser hangs the joins on the first table.
+        if isinstance(clause.parent, exp.Select) and (joins := clause.this.args.get("joins")):
+            clause.this.set("joins", None)
+            clause.parent.set("joins", [*joins, *(clause.parent.args.get("joins") or [])])
     schema: dict[str, object] = {view_name(name): {c.name: c.type for c in cs} for name, cs in inputs.items()}
-    tree = qualify(tree, dialect="duckdb", schema=schema, canonicalize_table_aliases=True)
+    # Twice, since the renaming of aliases passes over the `t` of `t.*`.
+    tree = qualify(tree, dialect="duckdb", schema=schema)
+    tree = qualify(tree, dialect="duckdb", schema=schema, canonicalize_table_aliases=True, expand_alias_refs=False)
     if tree.find(exp.TableColumn):
         raise _ObstacleError("a whole row used as a value")
     stars = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]

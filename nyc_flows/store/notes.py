@@ -61,7 +61,7 @@ class Note(Generic[R]):
 
 
 def notes_folder(ref: Ref) -> str:
-    return f"_nyc/{ref.flow}/{ref.name}/"
+    return f"_nyc/{ref.flow}/{ref.name}/".lower()
 
 
 def failure_note(store: Store, ref: Ref) -> Note[Failure]:

@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,13 @@ from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.objects import Objects
 from nyc_flows.schema import Schema, literal, no_rows, quote
 from nyc_flows.spec.components import Ref
+from nyc_flows.store.bucket import BucketFolder, aws_settings
 from nyc_flows.store.manifest import ColumnStats, DataFile
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+    from nyc_flows.store.cache import Cache
 
 _LONGEST_STAT = 64
 
@@ -26,28 +29,61 @@ class Store:
     url: str
     """An absolute folder, or s3://bucket/prefix."""
 
+    @property
+    def in_s3(self) -> bool:
+        return self.url.startswith("s3://")
+
     @cached_property
     def objects(self) -> Objects:
+        if self.in_s3:
+            return BucketFolder.at(self.url)
         return Folder(Path(self.url), writable=True)
 
     def delta_options(self) -> dict[str, str]:
         """What the deltalake library needs to reach the store."""
-        return {}
+        if not self.in_s3:
+            return {}
+        settings = aws_settings()
+        plain = settings.get("endpoint_url", "").startswith("http://")
+        return {f"aws_{name}": value for name, value in settings.items()} | {"allow_http": str(plain).lower()}
 
     @contextmanager
     def local(self, files: Iterable[DataFile]) -> Iterator[list[str]]:
         """A local path for each file, good until the block ends. Raises MissingObjectError for one that is gone."""
-        yield [str(self.objects.fetch(file.key, Path(self.url))) for file in files]
+        if self.in_s3:
+            with self._cache().local(list(files)) as paths:
+                yield paths
+        else:
+            yield [str(self.objects.fetch(file.key, Path(self.url))) for file in files]
 
     @contextmanager
     def draft(self, table: Ref, *, side: bool = False) -> Iterator["Draft"]:
         """Room for one new file of `table`. A side file, such as rejects, is not part of the Delta table."""
         key = f"{side_folder(table) + 'files/' if side else table_folder(table)}part-{uuid.uuid4().hex}.parquet"
+        with self._room(table) as folder:
+            yield Draft(self, key, str(Path(folder, "part.parquet")))
+
+    def put(self, path: Path, key: str) -> None:
+        """Move a finished draft into the store."""
+        if self.in_s3:
+            # The next step is about to read it.
+            cache = self._cache()
+            cache.keep(key, path)
+            cache.trim()
+        self.objects.put(path, key)
+
+    def _room(self, table: Ref) -> AbstractContextManager[Path | str]:
+        if self.in_s3:
+            return self._cache().room()
         # Beside the table, so that keeping the file is a rename.
         drafts = Path(self.url, side_folder(table), "drafts")
         drafts.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=drafts) as folder:
-            yield Draft(self, key, str(Path(folder, "part.parquet")))
+        return tempfile.TemporaryDirectory(dir=drafts)
+
+    def _cache(self) -> "Cache":
+        from nyc_flows.store.cache import Cache
+
+        return Cache.of(self.objects)
 
 
 @dataclass(frozen=True)
@@ -64,7 +100,7 @@ class Draft:
         ).fetchall()
         if not rows:
             return ()
-        self.store.objects.put(Path(self.path), self.key)
+        self.store.put(Path(self.path), self.key)
         columns = {name[1:-1].replace('""', '"'): _column_stats(found) for name, found in stats.items()}
         return (DataFile(key=self.key, rows=rows, size=size, stats=columns),)
 

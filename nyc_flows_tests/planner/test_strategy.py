@@ -1,0 +1,146 @@
+import re
+
+import duckdb
+import pytest
+import sqlglot
+
+from nyc_flows.errors import Location
+from nyc_flows.planner.strategy import choose_slicing
+from nyc_flows.runner.program import describe
+from nyc_flows.schema import Column
+from nyc_flows.sql import catalog
+from nyc_flows.sql.analysis import analyse
+from nyc_flows.sql.translate import translate
+
+INPUTS = {
+    "trips": (
+        Column("t", "TIMESTAMP"),
+        Column("ended", "TIMESTAMP"),
+        Column("zone", "BIGINT"),
+        Column("fare", "DOUBLE"),
+    ),
+    "days": (Column("day", "DATE"), Column("rain", "DOUBLE")),
+    "zones": (Column("zone", "BIGINT"), Column("name", "VARCHAR")),
+}
+
+
+def analysed(sql):
+    return analyse(translate(re.sub(r"@(\w+)", r"{{\1}}", sql), "duckdb", INPUTS, Location("q.sql")), INPUTS)
+
+
+def slicing(sql):
+    return choose_slicing(analysed(sql), INPUTS, lambda partial: describe(INPUTS, partial))
+
+
+@pytest.mark.parametrize(
+    ("sql", "strategy", "divided"),
+    [
+        ("SELECT t, fare * 2 FROM @trips WHERE fare > 0", "map", "trips"),
+        ("SELECT t FROM @trips UNION ALL SELECT day FROM @days", "map", "trips days"),
+        ("SELECT t, name FROM @zones JOIN @trips USING (zone)", "map", "trips"),
+        ("SELECT t, name FROM @zones LEFT JOIN @trips USING (zone)", "map", "zones"),
+        ("FROM @trips WHERE zone IN (SELECT zone FROM @zones)", "map", "trips"),
+        ("SELECT r.*, z.name FROM @trips AS r JOIN @zones AS z ON r.zone = z.zone", "map", "trips"),
+        ("SELECT t, n FROM @trips, unnest([1, 2]) AS u(n)", "map", "trips"),
+        ("SELECT t, current_date AS today FROM @trips", "map", "trips"),
+        ("SELECT t FROM @trips UNION SELECT day FROM @days", "by_month", "trips days"),
+        ("FROM @trips JOIN @days ON day = CAST(ended AS DATE)", "by_month", "trips days"),
+        ("FROM @trips FULL JOIN @days ON day = date_trunc('day', t)", "by_month", "trips days"),
+        (
+            "WITH d AS (SELECT t::DATE AS day, fare FROM @trips) SELECT day, median(fare) FROM d GROUP BY 1",
+            "by_month",
+            "trips",
+        ),
+        (
+            "SELECT date_trunc('month', t) AS m, zone, count(*) FROM @trips GROUP BY m, ROLLUP (zone)",
+            "by_month",
+            "trips",
+        ),
+        ("SELECT rank() OVER (PARTITION BY t::DATE ORDER BY fare) FROM @trips", "by_month", "trips"),
+        ("SELECT zone, avg(fare), count(*) FROM @trips GROUP BY ALL ORDER BY 2 DESC LIMIT 3", "combine", "trips"),
+        ("SELECT date_trunc('week', t), sum(fare) FROM @trips GROUP BY 1", "combine", "trips"),
+        ("SELECT count(*) FROM @trips", "combine", "trips"),
+        (
+            "WITH s AS (SELECT zone, sum(fare) f FROM @trips GROUP BY 1) SELECT f / (SELECT sum(f) FROM s) FROM s",
+            "combine",
+            "trips",
+        ),
+    ],
+)
+def test_incremental_strategies(sql, strategy, divided):
+    chosen = slicing(sql)
+    assert (chosen.strategy, " ".join(chosen.divided)) == (strategy, divided)
+
+
+@pytest.mark.parametrize(
+    ("sql", "construct"),
+    [
+        ("SELECT rank() OVER (PARTITION BY zone ORDER BY t) FROM @trips", "a window without a time key"),
+        ("SELECT t::DATE, count(*) FROM @trips GROUP BY ROLLUP (t::DATE)", "grouping sets"),
+        ("SELECT zone, median(fare) FROM @trips GROUP BY 1", "MEDIAN"),
+        ("SELECT zone, count(DISTINCT fare) FROM @trips GROUP BY 1", "DISTINCT"),
+        ("SELECT geomean(fare) FROM @trips", "GEOMEAN"),
+        ("FROM @trips WHERE fare > (SELECT avg(fare) FROM @trips)", "subquery"),
+        ("SELECT (SELECT max(x.fare)) FROM @trips AS x", "outer columns"),
+        ("SELECT DISTINCT zone FROM @trips", "DISTINCT"),
+        ("FROM @trips LIMIT 5", "LIMIT"),
+        ("FROM @trips ORDER BY t", "ORDER BY"),
+        ("FROM @trips USING SAMPLE 5", "sample"),
+        ("SELECT t, now() FROM @trips", "now()"),
+        ("SELECT t, random() FROM @trips", "random()"),
+        ("SELECT COLUMNS('t') FROM @trips", "pattern"),
+        ("FROM @days POSITIONAL JOIN @zones", "POSITIONAL"),
+        ("SELECT zone FROM @zones UNION ALL SELECT 0", "UNION"),
+    ],
+)
+def test_full_names_what_forced_it(sql, construct):
+    chosen = slicing(sql)
+    assert chosen.strategy == "full"
+    assert construct in chosen.forced_by
+
+
+@pytest.mark.parametrize(
+    ("sql", "columns"),
+    [
+        ("SELECT fare FROM @trips WHERE zone = 1", "zone fare"),
+        ("WITH x AS (FROM @trips) SELECT fare FROM x", "fare"),
+        ("SELECT fare FROM (SELECT DISTINCT * FROM @trips)", "t ended zone fare"),
+        ("SELECT count(*) FROM @trips", ""),
+        ("SELECT name FROM @trips NATURAL JOIN @zones", "zone"),
+        ("SELECT x FROM @trips AS x", "t ended zone fare"),
+        ("SELECT zone FROM @trips GROUP BY zone HAVING max(fare) > 1", "zone fare"),
+    ],
+)
+def test_columns_read(sql, columns):
+    assert " ".join(column.name for column in analysed(sql).reads["trips"]) == columns
+
+
+def test_layout_and_aliases_leave_the_canonical_form_alone():
+    tidy = analysed("SELECT a.fare FROM @trips AS a WHERE a.zone = 1").canonical
+    assert analysed("-- why\nselect FARE\n  from @Trips b\n where zone=1;").canonical == tidy
+    assert analysed("SELECT a.fare FROM @trips AS a WHERE a.zone = 2").canonical != tidy
+
+
+def calls(name):
+    for arguments in ("", "x", "x, y", "x, y, z"):
+        try:
+            yield sqlglot.parse_one(f"SELECT {name}({arguments})", "duckdb")
+        except (sqlglot.errors.ParseError, IndexError, ValueError):
+            continue
+
+
+def test_the_catalog_knows_every_aggregate_and_volatile_function_of_duckdb():
+    functions = duckdb.sql(
+        "SELECT DISTINCT function_name, function_type, stability, macro_definition FROM duckdb_functions()"
+    )
+    rows = functions.fetchall()
+    aggregates = {name for name, kind, _, _ in rows if kind == "aggregate"}
+    aggregates |= {
+        name
+        for name, kind, _, body in rows
+        if kind == "macro" and aggregates & set(re.findall(r"(\w+)\"?\(", body)) and "SELECT" not in body
+    }
+    harmless = {"error", "sleep_ms", "write_log"}
+    volatile = {name for name, _, stability, _ in rows if stability == "VOLATILE"} - harmless
+    for names, recognise in ((aggregates, catalog.is_aggregate), (volatile, catalog.is_volatile)):
+        assert [name for name in names if not all(any(map(recognise, call.walk())) for call in calls(name))] == []

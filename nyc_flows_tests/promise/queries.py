@@ -1,0 +1,167 @@
+"""Random queries. Each gives the columns t and u (times), k and v (integers), so that any can feed any other."""
+
+from dataclasses import dataclass
+from random import Random
+
+TIMES = [
+    *["{}"] * 6,
+    *["CAST({} AS DATE)"] * 3,
+    "date_trunc('day', {})",
+    "date_trunc('month', {})",
+    "CAST({} AS TIMESTAMP)",
+    "date_trunc('week', {})",
+    "date_trunc('quarter', {})",
+    "{} + INTERVAL 1 DAY",
+    "CAST({} AS TIMESTAMP_S)",
+    "coalesce({}, DATE '2016-01-31')",
+]
+AGGREGATES = [
+    "sum(v)",
+    "count(*)",
+    "count(u)",
+    "min(v)",
+    "max(v) - min(v)",
+    "floor(avg(v) * 4 + 0.001)",
+    "sum(v) FILTER (WHERE k > 0)",
+    "count(DISTINCT v)",
+    "floor(mean(v) + 0.001)",
+    "median(v) * 2",
+    "sum(sum(v)) OVER ()",
+]
+JOINS = ["JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
+SET_OPERATIONS = ["UNION", "UNION ALL", "UNION ALL", "EXCEPT", "EXCEPT ALL", "INTERSECT", "INTERSECT ALL"]
+
+
+@dataclass
+class Queries:
+    random: Random
+    tables: list[str]
+
+    def query(self, depth=2):
+        shape = self.random.choice(SHAPES)
+        query = shape(self, depth - 1)
+        return f"{query}\nORDER BY ALL" if self.random.random() < 0.04 and "ORDER BY ALL" not in query else query
+
+    def source(self, depth):
+        if depth <= 0 or self.random.random() < 0.55:
+            return "{{" + self.random.choice(self.tables) + "}}"
+        return f"({self.query(depth)})"
+
+    def time(self, table=""):
+        return self.random.choice(TIMES).format(table + self.random.choice("tttu"))
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def project(self, depth):
+        where = self.pick("true", "v > 1", "t IS NOT NULL", "k <> 1 OR u IS NULL", "t >= DATE '2016-02-01'")
+        value = self.pick("v", "v + k", "1", "unnest([v, k])")
+        return f"SELECT {self.time()} AS t, u, k, {value} AS v FROM {self.source(depth)} AS x WHERE {where}"
+
+    def join(self, depth):
+        left, right = self.time("l."), self.time("r.")
+        on = self.pick(
+            *[f"{left} = {right}"] * 3,
+            f"{right} = {left} AND l.k = r.k",
+            f"{left} IS NOT DISTINCT FROM {right} AND l.k = r.k",
+            f"({left} = {right} OR l.v = r.v) AND l.k = r.k",
+            "l.k = r.k AND l.v = r.v",
+        )
+        time = self.pick("l.t", "l.t", "r.t", f"coalesce({left}, {right})", "coalesce(l.t, r.t)")
+        columns = f"{time} AS t, {self.pick('l.u', 'r.u', 'r.t')} AS u, l.k, coalesce(l.v, 0) + coalesce(r.v, 0) AS v"
+        sources = f"{self.source(depth)} AS l", f"{self.source(depth)} AS r"
+        if self.random.random() < 0.15:
+            return f"SELECT {columns} FROM {sources[0]}, {sources[1]} WHERE {on}"
+        return f"SELECT {columns} FROM {sources[0]} {self.pick(*JOINS)} {sources[1]} ON {on}"
+
+    def join_using(self, depth):
+        joins = "".join(
+            f" {self.pick(*JOINS)} {self.source(depth)} AS {alias} USING (t, k)" for alias in self.pick("r", "rs")
+        )
+        return f"SELECT t, l.u, k, r.v FROM {self.source(depth)} AS l{joins}"
+
+    def filter_join(self, depth):
+        join, on = self.pick(
+            (self.pick("SEMI", "ANTI"), f"{self.time('l.')} = {self.time('r.')}"),
+            (self.pick("SEMI", "ANTI"), "l.k = r.k AND l.v < r.v"),
+        )
+        return f"SELECT l.* FROM {self.source(depth)} AS l {join} JOIN {self.source(depth)} AS r ON {on}"
+
+    def asof_join(self, depth):
+        right = f"(SELECT t, max(v) AS v FROM {self.source(depth)} AS x GROUP BY t)"
+        return (
+            f"SELECT l.t, r.t AS u, l.k, r.v FROM {self.source(depth)} AS l ASOF LEFT JOIN {right} AS r ON l.t >= r.t"
+        )
+
+    def set_operation(self, depth):
+        operation = self.pick(*SET_OPERATIONS, "UNION BY NAME")
+        second = self.pick("t, u, k, v", "t, u, k, v", "u, t, k, v", "u AS t, NULL::DATE AS u, k, v")
+        right = f"SELECT {second} FROM {self.source(depth)} AS y"
+        right = self.pick(*[right] * 9, "SELECT DATE '2016-01-31' AS t, NULL::DATE AS u, 1 AS k, 1 AS v")
+        return f"SELECT * FROM {self.source(depth)} AS x {operation} {right}"
+
+    def window(self, depth):
+        partition = self.pick(f"PARTITION BY {self.time()}", f"PARTITION BY k, {self.time()}", "PARTITION BY k", "")
+        call = self.pick("sum(v)", "count(*)", "rank()")
+        source = f"{self.source(depth)} AS x"
+        return self.pick(
+            f"SELECT t, u, k, CAST({call} OVER ({partition} ORDER BY x.v) AS BIGINT) AS v FROM {source}",
+            f"SELECT t, u, k, CAST({call} OVER w AS BIGINT) AS v FROM {source} WINDOW w AS ({partition} ORDER BY k)",
+            f"SELECT * FROM {source} QUALIFY rank() OVER ({partition} ORDER BY v) = 1",
+        )
+
+    def group(self, depth):
+        time = self.time("x.")
+        keys = self.pick(
+            *[f"{time}, k"] * 2,
+            "ALL",
+            "1, 3",
+            f"{time}, ROLLUP (k)",
+            f"ROLLUP ({time}, k)",
+            f"CUBE (k, {time})",
+            f"GROUPING SETS (({time}, k), ({time}))",
+            f"GROUPING SETS (({time}, k), (k))",
+        )
+        aggregate = self.pick(*(AGGREGATES[:-1] if keys == "ALL" else AGGREGATES))
+        columns = f"{time} AS t, max(u) AS u, k, CAST({aggregate} AS BIGINT) AS v"
+        return f"SELECT {columns} FROM {self.source(depth)} AS x GROUP BY {keys}{self.pick('', '', ' HAVING count(*) > 1')}"
+
+    def total(self, depth):
+        key, group = self.pick(("k", " GROUP BY k"), ("k % 2", " GROUP BY k % 2"), ("0", ""))
+        columns = f"min(t) AS t, max(u) AS u, {key} AS k, CAST({self.pick(*AGGREGATES)} AS BIGINT) AS v"
+        return f"SELECT {columns} FROM {self.source(depth)} AS x{group}"
+
+    def distinct(self, depth):
+        return self.pick(
+            f"SELECT DISTINCT {self.time()} AS t, NULL::DATE AS u, k, 1 AS v FROM {self.source(depth)} AS x",
+            f"SELECT DISTINCT NULL::DATE AS t, NULL::DATE AS u, k, v FROM {self.source(depth)} AS x",
+            f"SELECT * FROM (SELECT DISTINCT ON ({self.pick('t', 'k')}) * FROM {self.source(depth)} AS x ORDER BY v, k, t, u)",
+        )
+
+    def subquery(self, depth):
+        other = f"{self.source(depth)} AS y"
+        condition = self.pick(
+            f"v >= (SELECT avg(v) FROM {other})",
+            f"v {self.pick('IN', 'NOT IN')} (SELECT k FROM {other} WHERE k IS NOT NULL)",
+            f"EXISTS (SELECT 1 FROM {other} WHERE y.t = x.t AND y.v > x.v)",
+            f"v = (SELECT max(v) FROM {other} WHERE y.k = x.k)",
+        )
+        return f"SELECT * FROM {self.source(depth)} AS x WHERE {condition}"
+
+    def cte(self, depth):
+        use = self.pick(
+            "SELECT * FROM c WHERE v <> 2",
+            "SELECT t, NULL::DATE AS u, k, 0 AS v FROM c",
+            "SELECT * FROM c AS renamed(u, t)",
+            "SELECT * FROM c UNION ALL SELECT * FROM c",
+            "SELECT * FROM c WHERE v = (SELECT max(v) FROM c)",
+            "SELECT * FROM (SELECT * FROM c ORDER BY v, k, t, u LIMIT 4)",
+        )
+        return f"WITH c AS (SELECT t, u, k, v FROM ({self.query(depth)})) {use}" if depth >= 0 else self.project(depth)
+
+
+SHAPES = [
+    *[Queries.project, Queries.join, Queries.group, Queries.set_operation] * 2,
+    *[Queries.join_using, Queries.filter_join, Queries.asof_join, Queries.window, Queries.total],
+    *[Queries.distinct, Queries.subquery, Queries.cte],
+]
