@@ -40,4 +40,8 @@ def memory_mb(spec: EngineSpec) -> int:
 
 
 def open_engine(spec: EngineSpec) -> Engine:
+    if spec.type == "spark":
+        from nyc_flows.engines.spark.engine import SparkEngine
+
+        return SparkEngine(spec, Duck(memory_mb(spec)))
     return LocalEngine(memory_mb(spec))

@@ -11,7 +11,7 @@ from nyc_flows.transforms.user_code import user_function
 
 
 def call_pandas(transform: Transform, frames: list[pd.DataFrame]) -> pa.Table:
-    with user_function(transform, {}) as function:
+    with user_function(transform) as function:
         result = function(frames)
         if not isinstance(result, pd.DataFrame):
             raise FlowsError(f"transform must return a pandas DataFrame, not {type(result).__name__}.")

@@ -3,7 +3,7 @@
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -17,6 +17,8 @@ from nyc_flows.transforms.source import code_files, find_module, import_folders,
 
 MAIN = "nyc_flows_transform"
 
+Prepare = Callable[[ModuleType], None]
+
 # sys.modules and sys.stdout belong to the whole process.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -24,21 +26,25 @@ _ONE_AT_A_TIME = threading.RLock()
 class _Loader(SourceFileLoader):
     """Keeps no bytecode, which is judged by size and whole seconds, so it can hide an edit."""
 
-    def __init__(self, name: str, file: Path, names: Mapping[str, object]) -> None:
+    def __init__(self, name: str, file: Path, prepare: Prepare) -> None:
         super().__init__(name, str(file))
-        self.names = names
+        self.prepare = prepare
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(self.names)
+        self.prepare(module)
         super().exec_module(module)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A module that travels with a UDF takes its loader along."""
+        return SourceFileLoader, (self.name, self.path)
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
 
 class _ProjectFinder:
-    def __init__(self, transform: Transform, given: Mapping[str, object]) -> None:
-        self.given = given
+    def __init__(self, transform: Transform, prepare: Prepare) -> None:
+        self.prepare = prepare
         self.folders = import_folders(transform)
         self.files = code_files(transform)
         self.names = {MAIN}
@@ -53,29 +59,24 @@ class _ProjectFinder:
         if found.is_file() and found not in self.files:
             raise ImportError(f"Edits to {found.name} would go unseen. Use an import statement, or list it in 'files'.")
         self.names.add(name)
-        return _module_spec(name, found, self.given)
+        return _module_spec(name, found, self.prepare)
 
 
 @contextmanager
-def user_function(transform: Transform, names: Mapping[str, object]) -> Iterator[Callable[..., Any]]:
-    """The file's `transform`, to call inside the block. The user's modules start with the global `names`."""
+def user_function(transform: Transform, prepare: Prepare = lambda module: None) -> Iterator[Callable[..., Any]]:
+    """The file's `transform`, to call inside the block. `prepare` is given each of the user's modules first."""
     assert transform.file
-    finder = _ProjectFinder(transform, names)
+    finder = _ProjectFinder(transform, prepare)
     with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
         sys.meta_path.insert(0, finder)
         try:
-            yield _load(transform.file, names)
+            yield _load(transform.file, prepare)
         except (Exception, SystemExit) as error:
             raise _explain(error, transform.file, finder.files) from error
         finally:
             sys.meta_path.remove(finder)
             for name in finder.names:
                 sys.modules.pop(name, None)
-
-
-def project_modules() -> list[ModuleType]:
-    """The user's modules that are loaded, inside a `user_function` block."""
-    return [m for m in list(sys.modules.values()) if isinstance(getattr(m, "__loader__", None), _Loader)]
 
 
 def is_user_code(frame: FrameType) -> bool:
@@ -90,17 +91,17 @@ def calling_line() -> Location | None:
     return None
 
 
-def _load(file: Path, names: Mapping[str, object]) -> Callable[..., Any]:
-    module = sys.modules[MAIN] = module_from_spec(_module_spec(MAIN, file, names))
-    _Loader(MAIN, file, names).exec_module(module)
+def _load(file: Path, prepare: Prepare) -> Callable[..., Any]:
+    module = sys.modules[MAIN] = module_from_spec(_module_spec(MAIN, file, prepare))
+    _Loader(MAIN, file, prepare).exec_module(module)
     if not callable(function := getattr(module, "transform", None)):
         raise FlowsError("This file must define a function called transform.")
     return function
 
 
-def _module_spec(name: str, found: Path, names: Mapping[str, object]) -> ModuleSpec:
+def _module_spec(name: str, found: Path, prepare: Prepare) -> ModuleSpec:
     if found.is_file():
-        spec = spec_from_file_location(name, found, loader=_Loader(name, found, names))
+        spec = spec_from_file_location(name, found, loader=_Loader(name, found, prepare))
     else:
         spec = ModuleSpec(name, None)
     assert spec

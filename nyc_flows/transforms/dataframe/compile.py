@@ -8,7 +8,7 @@ from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.transforms.dataframe.expressions import find_field
 from nyc_flows.transforms.dataframe.frame import DataFrame
-from nyc_flows.transforms.dataframe.namespace import given_names
+from nyc_flows.transforms.dataframe.namespace import give_names
 from nyc_flows.transforms.dataframe.session import Session
 from nyc_flows.transforms.dataframe.steps import Step, Steps
 from nyc_flows.transforms.user_code import user_function
@@ -24,7 +24,7 @@ def trace(transform: Transform, inputs: Mapping[str, Schema]) -> tuple[Steps, St
     assert transform.file
     session = Session(Steps(inputs, Location(transform.file)))
     frames = [session.table(name) for name in transform.spec.inputs]
-    with user_function(transform, given_names()) as function:
+    with user_function(transform, give_names) as function:
         result = function(session, frames)
         if not isinstance(result, DataFrame):
             raise FlowsError(f"transform must return a DataFrame, not {type(result).__name__}.")

@@ -43,14 +43,14 @@ def pyspark_names() -> Iterator[None]:
         _libraries.reset(token)
 
 
-def given_names() -> dict[str, object]:
-    """The globals under which a function pasted from Snowpark or PySpark runs, with its imports or without them."""
-    return {
-        **{name: look_up(name) for name in ("Session", "SparkSession", "DataFrame", "Window")},
-        "F": import_module("nyc_flows.functions"),
-        "List": list,
-        "__builtins__": {**vars(builtins), "__import__": _import},
-    }
+def give_names(module: ModuleType) -> None:
+    """Lets a function pasted from Snowpark or PySpark run, with its imports or without them."""
+    vars(module).update(
+        {name: look_up(name) for name in ("Session", "SparkSession", "DataFrame", "Window")},
+        F=import_module("nyc_flows.functions"),
+        List=list,
+        __builtins__={**vars(builtins), "__import__": _import},
+    )
 
 
 class _StandIn(ModuleType):

@@ -1,0 +1,24 @@
+# A Dagster instance that several machines share. Copy this file into $DAGSTER_HOME. See docs/deployment.md.
+storage:
+  postgres:
+    postgres_url: {env: DAGSTER_POSTGRES_URL}
+
+telemetry: {enabled: false}
+nux: {enabled: false}
+
+run_queue:
+  max_concurrent_runs: 8
+  dequeue_interval_seconds: 1
+  # One queued run of a flow at a time. Runs that race anyway are settled when they commit.
+  tag_concurrency_limits:
+    - {key: nyc_flows/flows, value: {applyLimitPerUniqueValue: true}, limit: 1}
+
+sensors: {use_threads: true, num_workers: 8}
+schedules: {use_threads: true, num_workers: 4}
+
+retention:
+  sensor:
+    purge_after_days: {skipped: 1, failure: 30}
+
+# Captured output would stay on the machine that ran the step. Events and errors go to PostgreSQL.
+compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}

@@ -1,0 +1,1 @@
+"""The Spark engine. Importing it does not import PySpark."""

@@ -1,0 +1,63 @@
+"""Runs Python on Spark's executors. It uses DataFrames alone, which is all that Spark Connect has."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.engines.engine import Task
+from nyc_flows.engines.spark.session import spark_faults, spark_session
+from nyc_flows.errors import FlowsError
+from nyc_flows.spec.common import EngineSpec
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+    from pyspark.sql import DataFrame
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SparkEngine:
+    spec: EngineSpec
+    duck: Duck
+
+    def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
+        if tasks:
+            with spark_faults():
+                numbers = spark_session(self.spec).range(len(tasks), numPartitions=len(tasks))
+                yield from each_partition(numbers, partial(_run_task, list(map(pickle.dumps, tasks)), self.duck))
+
+
+def each_partition(frame: "DataFrame", work: Callable[[Iterator["RecordBatch"]], T]) -> Iterator[T]:
+    """The result of `work` on each partition's rows, in order. Its first fault is raised here as it was there."""
+    for (reply,) in frame.mapInArrow(partial(_reply, work), "reply binary").collect():
+        result, fault = pickle.loads(reply)
+        if fault:
+            raise fault
+        yield result
+
+
+def _run_task(tasks: Sequence[bytes], duck: Duck, batches: Iterator["RecordBatch"]) -> Any:
+    (number,) = (number for batch in batches for number in batch["id"].to_pylist())
+    return pickle.loads(tasks[number])(duck)
+
+
+def _reply(work: Callable[[Iterator["RecordBatch"]], T], batches: Iterator["RecordBatch"]) -> Iterator["RecordBatch"]:
+    import pyarrow as pa
+
+    try:
+        reply = pickle.dumps((work(batches), None))
+    except Exception as fault:
+        # Raised, it would be tried again, cancel the other tasks and come back as text.
+        reply = pickle.dumps((None, _portable(fault)))
+    yield pa.record_batch({"reply": pa.array([reply], pa.binary())})
+
+
+def _portable(fault: Exception) -> Exception:
+    try:
+        return pickle.loads(pickle.dumps(fault))
+    except Exception:
+        return FlowsError(str(fault))
