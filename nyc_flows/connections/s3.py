@@ -60,6 +60,11 @@ class Bucket:
         except MissingObjectError:
             return None
 
+    def read_start(self, key: str, size: int) -> bytes:
+        """The first `size` bytes of an object that is not empty."""
+        with self._client("read", key) as client:
+            return client.get_object(Bucket=self.name, Key=key, Range=f"bytes=0-{size - 1}")["Body"].read()
+
     def write(self, key: str, data: bytes) -> None:
         with self._client("write", key) as client:
             client.put_object(Bucket=self.name, Key=key, Body=data)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from duckdb import DuckDBPyConnection
+
 from nyc_flows.connections.databases.extract import extracted
 from nyc_flows.connections.databases.source import Extract, Source
 from nyc_flows.digest import digest
@@ -34,28 +36,26 @@ class _Reader:
     settings: str
 
     def look(self, duck: Duck) -> str:
-        with extracted(self.connection, self.source, duck) as extract:
-            return self._recipe(extract, duck)
+        with extracted(self.connection, self.source, duck) as extract, duck.connect() as local:
+            return self._recipe(extract, local)
 
     def load(self, store: Store, previous: Content | None, duck: Duck) -> Content | None:
         """None if the source still holds what `previous` was made from."""
-        with extracted(self.connection, self.source, duck) as extract:
-            recipe = self._recipe(extract, duck)
+        with extracted(self.connection, self.source, duck) as extract, duck.connect() as local:
+            recipe = self._recipe(extract, local)
             if _is_made_from(previous, recipe):
                 return None
             # Read as a Parquet object is, so that rename, schema and mode mean the same for every source.
-            copy = [Fetched(self.read.spec.table or "the query's result", _as_parquet(extract, duck))]
+            copy = Fetched(self.read.spec.table or "the query's result", _as_parquet(extract, local))
             reading = Reading(self.read.spec, {})
-            files, rejects = Writer(store, self.read.ref, duck, reading).write(
-                partial(read_parquet, copy, reading, duck)
-            )
+            writer = Writer(store, self.read.ref, local, reading)
+            files, rejects = writer.write(lambda: read_parquet([copy], reading, duck))
         part = Slice(key="all", recipe=recipe, files=files, rejected=sum(f.rows for f in rejects), rejects=rejects)
         columns = table_columns(reading.findings, self.read.spec)
         return Content(columns=columns, strategy="full", slices=(part,), source=self.settings)
 
-    def _recipe(self, extract: Extract, duck: Duck) -> str:
-        with duck.connect() as local:
-            return digest(self.settings, extract.columns, str(fingerprint(local, extract.query, extract.numbered)))
+    def _recipe(self, extract: Extract, local: DuckDBPyConnection) -> str:
+        return digest(self.settings, extract.columns, str(fingerprint(local, extract.query, extract.numbered)))
 
 
 def pending(job: Job) -> Pending:
@@ -90,10 +90,9 @@ def _reader(project: Project, read: Read, limit: int | None = None) -> _Reader:
     return _Reader(read, project.connection(read.spec.connection), source, settings_digest(project, read))
 
 
-def _as_parquet(extract: Extract, duck: Duck) -> Path:
+def _as_parquet(extract: Extract, local: DuckDBPyConnection) -> Path:
     file = extract.spool.with_name("typed.parquet")
-    with duck.connect() as local:
-        local.sql(select_as(extract.columns, extract.query)).write_parquet(str(file))
+    local.sql(select_as(extract.columns, extract.query)).write_parquet(str(file))
     return file
 
 

@@ -36,6 +36,7 @@ def test_put_gives_the_listed_version_and_fetch_the_content(bucket, tmp_path, mo
     assert not file.exists()
     copy = pickle.loads(pickle.dumps(objects)).fetch(key, tmp_path)
     assert (copy.parent, copy.suffixes, copy.read_bytes()) == (tmp_path, [".csv", ".gz"], b"x" * size)
+    assert objects.read_start(key, 3) == b"xxx"
     objects.delete([key, "never there"])
     assert objects.read(key) is None
     with pytest.raises(MissingObjectError):
