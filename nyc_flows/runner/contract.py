@@ -17,7 +17,7 @@ def refuse_removed_feeds(project: Project, store: Store, flow: str) -> None:
     for subscriber in project.broken.values():
         for ref in subscriber.subscriptions.values():
             if ref.flow.lower() == flow.lower() and ref.name.lower() not in declared:
-                orphans.setdefault(ref.name, []).append(subscriber.name)
+                orphans.setdefault(ref.name.lower(), []).append(subscriber.name)
     for name, subscribers in orphans.items():
         if handover_note(store, Ref(flow, name)).read():
             raise ProjectError(

@@ -124,7 +124,8 @@ class Queries:
         )
         aggregate = self.pick(*(AGGREGATES[:-1] if keys == "ALL" else AGGREGATES))
         columns = f"{time} AS t, max(u) AS u, k, CAST({aggregate} AS BIGINT) AS v"
-        return f"SELECT {columns} FROM {self.source(depth)} AS x GROUP BY {keys}{self.pick('', '', ' HAVING count(*) > 1')}"
+        source, having = self.source(depth), self.pick("", "", " HAVING count(*) > 1")
+        return f"SELECT {columns} FROM {source} AS x GROUP BY {keys}{having}"
 
     def total(self, depth):
         key, group = self.pick(("k", " GROUP BY k"), ("k % 2", " GROUP BY k % 2"), ("0", ""))
@@ -135,7 +136,7 @@ class Queries:
         return self.pick(
             f"SELECT DISTINCT {self.time()} AS t, NULL::DATE AS u, k, 1 AS v FROM {self.source(depth)} AS x",
             f"SELECT DISTINCT NULL::DATE AS t, NULL::DATE AS u, k, v FROM {self.source(depth)} AS x",
-            f"SELECT * FROM (SELECT DISTINCT ON ({self.pick('t', 'k')}) * FROM {self.source(depth)} AS x ORDER BY v, k, t, u)",
+            f"FROM (SELECT DISTINCT ON ({self.pick('t', 'k')}) * FROM {self.source(depth)} AS x ORDER BY v, k, t, u)",
         )
 
     def subquery(self, depth):

@@ -57,7 +57,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (READ + "write:\n  w: {input: rides, connection: src, prefix: x}", "4: The connection 'src' has access: read."),
         (
             READ
-            + "write:\n  v: {input: rides, connection: out, prefix: x}\n  w: {input: rides, connection: out, prefix: x/}",
+            + "write:\n  v: {input: rides, connection: out, prefix: x}\n"
+            + "  w: {input: rides, connection: out, prefix: x/}",
             "5: f.w and f.v write to the same target",
         ),
         ("a: " + "[" * 100 + "]" * 100, "limit of 32 levels"),
@@ -85,7 +86,8 @@ def test_braces_in_comments_and_strings_are_text():
 
 
 def test_yaml_keeps_text_as_written(site):
-    yaml = "\ufeffread:\r\n  a: &a {connection: src, prefix: 2016, null_values: [NO, 007, 1.10, 2016-01-01], refresh: 5m}\r\n"
+    settings = "{connection: src, prefix: 2016, null_values: [NO, 007, 1.10, 2016-01-01], refresh: 5m}"
+    yaml = f"\ufeffread:\r\n  a: &a {settings}\r\n"
     site.flow((yaml + "  b: {<<: *a, prefix: x}").encode())
     a, b = (site.load().find(name).spec for name in ("f.A", "b"))
     assert (a.prefix, a.null_values, a.refresh) == ("2016", ("NO", "007", "1.10", "2016-01-01"), timedelta(minutes=5))
