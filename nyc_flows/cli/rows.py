@@ -53,7 +53,7 @@ def preview(name: str, limit: int, show_sql: bool, form: str) -> None:
         if show_sql:
             compiled = rehearsal.program(table).query if isinstance(table, Transform) else None
             if compiled is None:
-                raise ProjectError(f"{table.ref} is not computed by a query.")
+                raise ProjectError(f"{table.ref} does not compile to a DuckDB query.")
             click.echo(inert(readable(compiled), keep_lines=True))
             return
         content = rehearsal.sample(table.ref)

@@ -21,6 +21,7 @@ from nyc_flows.spec.project import Project
 from nyc_flows.store.manifest import Content, Manifest, Slice
 from nyc_flows.store.store import Store, scan
 from nyc_flows.store.tables import read_snapshot
+from nyc_flows.transforms.on_spark import runs_on_spark
 
 SAMPLE_ROWS = 100_000
 
@@ -70,8 +71,9 @@ class Rehearsal:
                 self.cut_short.add(table.ref)
             return content
         inputs = {name: _as_manifest(self.sample(ref)) for name, ref in table.inputs.items()}
-        # A cluster cannot see the scratch store.
-        local = replace(table, engine=EngineSpec(type=table.engine.type if table.spec.python else "duckdb"))
+        # A cluster cannot see the scratch store, so code that needs Spark gets a local one.
+        needs_spark = runs_on_spark(table) and self.program(table).query is None
+        local = replace(table, engine=EngineSpec(type="spark" if needs_spark else "duckdb"))
         return build_transform(Job(self.project, local, self.scratch, None), local, inputs, "").content
 
     def _current(self, table: Table) -> Manifest | None:
