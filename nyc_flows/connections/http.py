@@ -28,10 +28,6 @@ _PASSING = (408, 425, 429)
 class NotServedError(MissingObjectError):
     """The server says that it has no such file, or will not say."""
 
-    def __init__(self, message: str, *, forbidden: bool = False) -> None:
-        super().__init__(message)
-        self.forbidden = forbidden
-
 
 @dataclass(frozen=True)
 class WebServer:
@@ -57,6 +53,10 @@ class WebServer:
             decode = not key.lower().endswith(".gz")
             file.writelines(answer.raw.stream(_CHUNK_BYTES, decode_content=decode))
         return path
+
+    def read_start(self, key: str, size: int) -> bytes:
+        with self._request("GET", key) as answer:
+            return answer.raw.read(size, decode_content=True)
 
     def _address(self, key: str) -> str:
         parts = urlsplit(self.connection.base_url.get_secret_value())
@@ -94,13 +94,11 @@ def _refuse_failure(answer: "Response", failure: str) -> None:
     status = answer.status_code
     message = f"{failure}: the server answers {status} {answer.reason}."
     if status in _ABSENT:
-        raise NotServedError(message, forbidden=status == 403)
+        raise NotServedError(message)
     if status in _PASSING or status >= 500:
         raise TransientError(message)
     if status != 200:
         raise FlowsError(f"{message} Check the connection's base_url and the credentials in it.")
-    if answer.headers.get("Content-Type", "").startswith("text/html"):
-        raise TransientError(f"{failure}: the server answers with a web page, and not with data.")
 
 
 def _described(key: str, answer: "Response") -> Entry | None:

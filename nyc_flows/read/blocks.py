@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from nyc_flows.read import chunks
 from nyc_flows.read.chunks import Chunk, read_chunks
 from nyc_flows.read.layout import Layout, decimal_marks, find_layout
-from nyc_flows.read.records import UNCLOSED, split_records
+from nyc_flows.read.records import UNCLOSED, may_end_in_total, split_records
 from nyc_flows.read.source import Fetched
 from nyc_flows.spec.read import ReadSpec
 
@@ -22,7 +22,7 @@ class Block:
     layout: Layout
     marks: str
     is_regular: bool
-    """Its quotes and spaces mean the same to every CSV parser."""
+    """Its quotes and spaces mean the same to every CSV parser, and it ends in no total."""
     chunks: tuple[Chunk, ...]
 
     @cached_property
@@ -32,10 +32,9 @@ class Block:
 
 def read_blocks(files: Iterable[Fetched], spec: ReadSpec) -> Iterator[Block]:
     """The first is never joined to another: it is examined closely, to learn the types for the rest."""
-    blocks = _single_blocks(files, spec)
     run: list[Block] = []
     size = 0
-    for position, block in enumerate(blocks):
+    for position, block in enumerate(_single_blocks(files, spec)):
         if run and (position == 1 or size + len(block.data) > chunks.CHUNK_BYTES or not _are_alike(run[0], block)):
             yield _joined(run)
             run, size = [], 0
@@ -96,6 +95,8 @@ def _cut_unfinished(chunk: Chunk, layout: Layout) -> tuple[Chunk, Chunk | None]:
 
 
 def _is_regular(data: bytes, layout: Layout) -> bool:
+    if may_end_in_total(data):
+        return False
     if layout.spaced and re.search(rf"(?m)(?:^|[\r{re.escape(layout.delimiter)}]) ".encode(), data):
         return False
     if b'"' not in data:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,19 +21,34 @@ _SCREEN_BYTES = 128 << 10
 _LONGEST_NUMBER = 18
 
 
-def read_typed(block: Block, reading: Reading) -> pa.Table | None:
-    """The block in its columns' types, if it is plainly spelled and has nothing new to teach about them."""
-    columns = [name.lower() for name in block.layout.names]
-    types = [_expected_type(column, reading) for column in columns]
-    if None in types or len(block.marks) > 1 or not reading.spelling(block.marks).reads_iso:
+class Expected(NamedTuple):
+    """What a column is known to hold, and the type that it is wanted in."""
+
+    parsed: pa.DataType
+    wanted: pa.DataType
+    below: float = math.inf
+    """A number of this size or more may be of a new kind."""
+
+
+def expect(block: Block, reading: Reading) -> dict[str, Expected] | None:
+    """None where a plain spelling would not be proof that a value has nothing new to teach."""
+    if len(block.marks) > 1 or not reading.spelling(block.marks).reads_iso:
         return None
+    expected = {name.lower(): found for name in block.layout.names if (found := _expect(name.lower(), reading))}
+    return expected if len(expected) == len(block.layout.names) else None
+
+
+def read_typed(block: Block, expected: Mapping[str, Expected] | None, nulls: Sequence[str]) -> pa.Table | None:
+    """The block in its columns' types, if every value is the plain spelling of what is expected."""
+    if not expected or not block.is_regular:
+        return None
+    types = [column.parsed for column in expected.values()]
     if any(map(_is_number, types)) and _has_odd_numbers(block):
         return None
-    table = split_block(block, types, reading.spec.null_values)
-    if table is None or not all(_is_in_range(table[c], c, reading) for c in columns):
+    table = split_block(block, types, nulls)
+    if table is None or not all(_is_below(table[name], column.below) for name, column in expected.items()):
         return None
-    filled = [column for column in columns if table[column].type != pa.null()]
-    return pa.table({column: table[column].cast(arrow_type(reading.target(column).type)) for column in filled})
+    return pa.table({name: table[name].cast(column.wanted) for name, column in expected.items()})
 
 
 def split_block(block: Block, types: Sequence[pa.DataType], nulls: Sequence[str]) -> pa.Table | None:
@@ -79,30 +95,28 @@ def _has_blank_row(table: pa.Table) -> bool:
     return bool(pc.any(reduce(pc.and_, blanks)).as_py())
 
 
-def _expected_type(column: str, reading: Reading) -> pa.DataType | None:
+def _expect(column: str, reading: Reading) -> Expected | None:
     if declared := reading.declared.get(column):
-        return arrow_type(declared)
+        return Expected(arrow_type(declared), arrow_type(declared))
     finding = reading.findings.get(column)
     if not finding or not finding.has_values:
-        return pa.null()
-    own = type_of(finding.kinds)
-    # Only a type that this slice's own text has shown is proof against new kinds.
-    is_shown = own in finding.kinds
-    return arrow_type(own) if is_shown and casts_exactly(own, reading.target(column).type) else None
+        return Expected(pa.null(), pa.null())
+    own, wanted = type_of(finding.kinds), reading.target(column).type
+    if own not in finding.kinds or not casts_exactly(own, wanted):
+        return None
+    below = math.inf if LONG in finding.kinds else LARGEST_EXACT if own == "BIGINT" else LARGEST_PRINTED
+    return Expected(arrow_type(own), arrow_type(wanted), below)
 
 
 def _is_number(type_: pa.DataType) -> bool:
     return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
 
 
-def _is_in_range(values: pa.ChunkedArray, column: str, reading: Reading) -> bool:
-    is_float = pa.types.is_floating(values.type)
-    if is_float and not math.isfinite(pc.sum(values, min_count=0).as_py()):
+def _is_below(values: pa.ChunkedArray, size: float) -> bool:
+    # Only a sum shows NaN.
+    if pa.types.is_floating(values.type) and not math.isfinite(pc.sum(values, min_count=0).as_py()):
         return False
-    if column in reading.declared or not _is_number(values.type) or LONG in reading.findings[column].kinds:
-        return True
-    ends: Mapping[str, float | None] = pc.min_max(values).as_py()
-    return all(abs(end or 0) < (LARGEST_PRINTED if is_float else LARGEST_EXACT) for end in ends.values())
+    return not _is_number(values.type) or all(abs(end or 0) < size for end in pc.min_max(values).as_py().values())
 
 
 def _has_odd_numbers(block: Block) -> bool:

@@ -1,7 +1,8 @@
 """What a sync has to do: the slices that the listing calls for, set against those that the table has."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 
@@ -9,15 +10,17 @@ from nyc_flows.connections.http import WebServer
 from nyc_flows.digest import digest
 from nyc_flows.read.groups import Group, group_objects
 from nyc_flows.read.keys import month_of
-from nyc_flows.read.origin import objects_of
+from nyc_flows.read.origin import objects_of, stamp_of
 from nyc_flows.read.source import Listed
 from nyc_flows.spec.components import Read
 from nyc_flows.spec.connections import DuckDBConnection, FolderConnection, HttpConnection, S3Connection
 from nyc_flows.spec.project import Project
 from nyc_flows.store.manifest import Content, Slice
 
+SETTINGS_CHANGED = "its settings changed"
+
 # Raise it when the same object would be read differently.
-_PARSER_VERSION = 1
+_PARSER_VERSION = 2
 _NOT_ABOUT_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "refresh", "connection"}
 _CHOICE_OF_OBJECTS = {"match", "prefix", "glob", "regex", "template", "months", "allow_empty"}
 
@@ -51,12 +54,23 @@ class Changes:
     @cached_property
     def kept(self) -> dict[str, Slice]:
         """By stamp, the table's slices whose objects and settings still stand."""
-        slices = {str(part.origin.get("stamp")): part for part in self._slices}
+        slices = {stamp_of(part): part for part in self._slices}
         return {s: part for s, part in slices.items() if s in self.groups and not (self.full and self.covers(part.key))}
 
     @property
+    def borrows_columns(self) -> bool:
+        """The months to sync have no objects, so the table has no rows, and the columns of the other months."""
+        return bool(self.listing) and not self.groups
+
+    @property
     def is_empty(self) -> bool:
-        return self.previous is not None and len(self.kept) == len(self.groups) == len(self._slices)
+        is_same = len(self.kept) == len(self.groups) == len(self._slices)
+        return self.previous is not None and is_same and not self.borrows_columns
+
+    def including(self, keys: Iterable[str]) -> "Changes":
+        """The changes if these objects' months are synced too."""
+        months = {month for key in keys if not self.covers(key) and (month := month_of(key))}
+        return replace(self, months=self.months | months) if months and self.months is not None else self
 
     def covers(self, key: str) -> bool:
         return self.months is None or (month := month_of(key)) is None or month in self.months
@@ -66,16 +80,12 @@ class Changes:
             return ("never built",)
         if self.full:
             return ("a full rebuild was asked for",)
-        if any(part.origin.get("stamp") != digest(self.parsing, objects_of(part)) for part in self._slices[:1]):
-            return ("its settings changed",)
-        return tuple(
+        by_month = tuple(
             f"{month + ': ' if month else ''}{', '.join(_counted(verb, count) for verb, count in counts.items())}"
-            for month, counts in sorted(self._counts.items())
+            for month, counts in sorted(self.counts.items())
         )
-
-    @property
-    def changed_months(self) -> set[str]:
-        return set(filter(None, self._counts))
+        same_settings = all(stamp_of(part) == digest(self.parsing, objects_of(part)) for part in self._slices[:1])
+        return by_month if by_month and same_settings else (SETTINGS_CHANGED, *by_month)
 
     @property
     def _slices(self) -> tuple[Slice, ...]:
@@ -86,7 +96,8 @@ class Changes:
         return {listed.key: listed for part in self._slices for listed in objects_of(part)}
 
     @cached_property
-    def _counts(self) -> dict[str, Counter[str]]:
+    def counts(self) -> dict[str, Counter[str]]:
+        """How many objects are added, changed and deleted in each month, and under "" in none."""
         now = {listed.key: listed for group in self.groups.values() for listed in group.objects}
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for key in self._before | now:

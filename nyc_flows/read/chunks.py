@@ -20,9 +20,13 @@ EXPANSION_FROM = 256 << 20
 FIRST_BYTES = 256 << 10
 CHUNK_BYTES = 4 << 20
 
+_COUNTED_BYTES = 256 << 10
+
 _SIGNATURES = {
-    b"PAR1\x15": "Parquet. Set format: parquet",
-    b"PK\x03\x04": "a zip archive or an Excel workbook. Save it as CSV",
+    b"par1\x15": "Parquet. Set format: parquet",
+    b"pk\x03\x04": "a zip archive or an Excel workbook. Save it as CSV",
+    b"<!doctype html": "a web page",
+    b"<html": "a web page",
     b"\x1f\x8b": "compressed with gzip. End its name in .gz",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. End its name in .zst",
 }
@@ -82,8 +86,8 @@ def _expanded(stream: IO[bytes], key: str, stored_size: int) -> Iterator[bytes]:
     total = 0
     while data := stream.read(CHUNK_BYTES if total >= FIRST_BYTES else FIRST_BYTES):
         for signature, advice in () if total else _SIGNATURES.items():
-            if data.startswith(signature):
-                raise FlowsError(f"{key} is not text: it is {advice}.")
+            if data[:16].lower().startswith(signature):
+                raise FlowsError(f"{key} is not a table in text: it is {advice}.")
         total += len(data)
         if total > max(EXPANSION_FROM, stored_size * MOST_EXPANSION):
             raise FlowsError(
@@ -100,12 +104,15 @@ def _in_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
 
 
 def _count_lines(data: bytes) -> int:
-    if not data:
-        return 0
-    codes = np.frombuffer(data, np.uint8)
-    is_end = codes == ord("\n")
-    lone_returns = np.count_nonzero((codes[:-1] == ord("\r")) > is_end[1:]) + data.endswith(b"\r")
-    return int(np.count_nonzero(is_end) + lone_returns)
+    codes, has_returns = np.frombuffer(data, np.uint8), b"\r" in data
+    count = int(data.endswith((b"\n", b"\r")))
+    for start in range(0, len(data), _COUNTED_BYTES):
+        window = codes[start : start + _COUNTED_BYTES + 1]
+        is_feed = window == ord("\n")
+        count += np.count_nonzero(is_feed[:-1])
+        if has_returns:
+            count += np.count_nonzero((window[:-1] == ord("\r")) > is_feed[1:])
+    return int(count)
 
 
 def _undecodable(place: str, encoding: str) -> FlowsError:

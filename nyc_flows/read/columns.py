@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nyc_flows.read.kinds import INTEGER_DIGITS, MISSING, TEXT, ZONED, Target, casts_exactly, decimal_digits
+from nyc_flows.read.kinds import MISSING, TEXT, ZONED, Target, decimal_digits, family_of
 from nyc_flows.read.values import MISSING_WORDS, MisfitError, Parsed, Spelling, fit, parse
 
 _ARROW_TYPES = {
@@ -42,10 +42,10 @@ _PLAIN = {
 _GLANCE = 16
 
 
-def arrow_type(type_: str) -> pa.DataType | None:
-    """None for a nested type."""
+def arrow_type(type_: str) -> pa.DataType:
+    """No text fits a nested type, so that is the null type."""
     digits = decimal_digits(type_)
-    return pa.decimal128(sum(digits), digits[1]) if digits else _ARROW_TYPES.get(type_)
+    return pa.decimal128(sum(digits), digits[1]) if digits else _ARROW_TYPES.get(type_, pa.null())
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ class Texts:
 
     def kinds(self, known: Collection[str]) -> dict[str, int]:
         """The kinds that are not `known`, each with the first row that has it. Nothing counts after plain text."""
-        if self.array.null_count == len(self.array) or self.declared == TEXT or (TEXT in known and not self.declared):
+        if self.array.null_count == len(self.array) or TEXT in known:
             return {}
         if self._plain:
             kind, values = self._plain
-            rows = {kind: 0} | ({MISSING: 0} if values.null_count > self.array.null_count else {})
-            return {kind: self._first_row(kind) for kind in rows if kind not in known}
+            found = (kind, MISSING) if values.null_count > self.array.null_count else (kind,)
+            return {kind: self._first_row(kind) for kind in found if kind not in known}
         codes: dict[str, int] = {}
         for code, (kinds, _) in enumerate(self._parsed if self.declared else self._parsed_until_text):
             for kind in kinds:
@@ -72,7 +72,7 @@ class Texts:
 
     def values(self, target: Target) -> tuple[pa.Array, list[int]]:
         """The column in the target's type, and the rows that are null because it cannot hold them."""
-        wanted = arrow_type(target.type) or pa.null()
+        wanted = arrow_type(target.type)
         if target.type in (TEXT, "BLOB"):
             return self.array.cast(wanted), []
         if self.array.null_count == len(self.array):
@@ -149,6 +149,9 @@ def _all_match(texts: pa.Array, pattern: str) -> bool:
 
 
 def _casts_safely(kind: str, type_: str) -> bool:
-    """Arrow refuses the other casts that would change a value, but it cuts the time off a date in silence."""
-    loses_digits = kind == "DOUBLE" and type_ in INTEGER_DIGITS
-    return casts_exactly(kind, type_) and not loses_digits and (kind, type_) != ("TIMESTAMP", "DATE")
+    """Arrow refuses a cast that overflows, but may drop a fraction that is below a double's precision, or a time."""
+    if kind == "DOUBLE":
+        return type_ in ("FLOAT", "DOUBLE")
+    if kind == "BIGINT":
+        return family_of(type_) == "number"
+    return family_of(type_) == "time" and (type_ != "DATE" or kind == "DATE")

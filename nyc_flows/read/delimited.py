@@ -1,25 +1,48 @@
 """CSV and its kin. Each block is read in the quickest of three ways that is exact for it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, islice, repeat, zip_longest
 
 import pyarrow as pa
 
 from nyc_flows.read.blocks import Block, read_blocks
-from nyc_flows.read.bulk import read_typed, split_block
+from nyc_flows.read.bulk import Expected, expect, read_typed, split_block
 from nyc_flows.read.layout import Layout
 from nyc_flows.read.reading import Cells, Converted, Fault, Place, Reading
-from nyc_flows.read.records import Record, split_records
+from nyc_flows.read.records import Record, mark_total, split_records
 from nyc_flows.read.source import Fetched
+
+_AHEAD = min(os.cpu_count() or 1, 6)
 
 
 def read_delimited(files: Iterable[Fetched], reading: Reading) -> Iterator[Converted]:
-    for block in read_blocks(files, reading.spec):
-        reading.meet(block.layout.names[: block.layout.named], block.chunks[0].key)
-        table = read_typed(block, reading)
+    for block, table in _typed_ahead(read_blocks(files, reading.spec), reading):
+        layout, key = block.layout, block.chunks[0].key
+        reading.meet(layout.names[: layout.named], key)
+        if layout.title_lines:
+            reading.titles.setdefault(layout.title_lines, key)
         yield reading.convert(_cells(block, reading)) if table is None else Converted(table)
+
+
+def _typed_ahead(blocks: Iterator[Block], reading: Reading) -> Iterator[tuple[Block, pa.Table | None]]:
+    """Each block with its typed table, if it is plain. The next few are parsed meanwhile, with what is known now."""
+    nulls = reading.spec.null_values
+    ahead: deque[tuple[Block, Mapping[str, Expected] | None, Future[pa.Table | None]]] = deque()
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        for count in chain([1], repeat(_AHEAD + 1)):
+            for block in islice(blocks, count - len(ahead)):
+                expected = expect(block, reading)
+                ahead.append((block, expected, pool.submit(read_typed, block, expected, nulls)))
+            if not ahead:
+                return
+            block, earlier, future = ahead.popleft()
+            expected = expect(block, reading)
+            yield block, future.result() if expected == earlier else read_typed(block, expected, nulls)
 
 
 @dataclass(frozen=True)
@@ -33,10 +56,10 @@ class _Rows:
         layout, rows = self.block.layout, []
         for chunk in self.block.chunks:
             lines = chunk.lines()
-            for record in split_records(lines, layout.delimiter, spaced=layout.spaced):
-                if record.width or record.fault:
-                    raw = "".join(lines[record.start : record.end]).rstrip("\r\n")
-                    rows.append((Place(chunk.key, chunk.line + record.start, raw), record))
+            records = [r for r in split_records(lines, layout.delimiter, spaced=layout.spaced) if r.width or r.fault]
+            for record in mark_total(records):
+                raw = "".join(lines[record.start : record.end]).rstrip("\r\n")
+                rows.append((Place(chunk.key, chunk.line + record.start, raw), record))
         return rows
 
     def locate(self, row: int) -> Place:

@@ -18,6 +18,7 @@ from nyc_flows.read.kinds import (
     type_of,
     types_among,
 )
+from nyc_flows.read.origin import Origin
 from nyc_flows.schema import Column, Schema
 from nyc_flows.spec.read import ReadSpec
 
@@ -48,11 +49,15 @@ def refuse_conflicts(found: Findings, spec: ReadSpec) -> None:
             _refuse_unknown_order(finding)
 
 
-def drift_notes(found: Findings, headers: Sequence[tuple[str, Sequence[str]]], spec: ReadSpec) -> tuple[str, ...]:
-    """`headers` has each set of lower-case names that occurs, after the first object that has it."""
-    notes = [*_absences(found, headers, spec), *_widenings(found, spec)]
+def table_notes(found: Findings, origins: Sequence[Origin], spec: ReadSpec) -> tuple[str, ...]:
+    headers = {frozenset(names): key for origin in reversed(origins) for key, names in reversed(origin.headers)}
+    notes = [
+        *_absences(found, sorted((key, names) for names, key in headers.items()), spec),
+        *_widenings(found, spec),
+        *(note for origin in origins for note in origin.notes),
+    ]
     if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more columns differ between objects."]
+        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES} more notes."]
     return tuple(notes)
 
 
@@ -86,14 +91,13 @@ def _refuse_unknown_order(finding: Finding) -> None:
         )
 
 
-def _absences(found: Findings, headers: Sequence[tuple[str, Sequence[str]]], spec: ReadSpec) -> Iterator[str]:
-    if not headers:
-        yield "There are no objects, so the table has only the columns declared under schema."
+def _absences(found: Findings, headers: Sequence[tuple[str, frozenset[str]]], spec: ReadSpec) -> Iterator[str]:
+    if not found:
+        yield "No object has any column, so the table has only those that are declared under schema."
         return
-    name_sets = [(key, set(names)) for key, names in headers]
     for column, finding in found.items():
-        lacking = next((key for key, names in name_sets if column not in names), None)
-        having = next((key for key, names in name_sets if column in names), None)
+        lacking = next((key for key, names in headers if column not in names), None)
+        having = next((key for key, names in headers if column in names), None)
         if lacking and having:
             yield f"Column '{finding.name}' is in {having} and not in {lacking}, where it is null."
     for name in spec.columns:

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import lru_cache
+from itertools import chain
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from nyc_flows.read.chunks import Chunk, read_chunks
+from nyc_flows.read import chunks
+from nyc_flows.read.chunks import read_chunks
 from nyc_flows.read.drift import refuse_many_columns
 from nyc_flows.read.kinds import MISSING, TEXT, family_of
 from nyc_flows.read.names import bind
@@ -31,36 +34,52 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_object)
 
 
+class _Row(NamedTuple):
+    place: Place
+    values: dict[str, Any]
+    """By lower-case column name."""
+    fault: Fault | None
+
+
 def read_jsonl(files: Iterable[Fetched], reading: Reading) -> Iterator[Converted]:
-    for file in files:
-        names: dict[str, str] = {}
-        for chunk in read_chunks(file, reading.spec.encoding):
-            yield reading.convert(_cells(chunk, reading, names))
-        reading.meet(list(names.values()), file.key)
+    rows: list[_Row] = []
+    size = 0
+    for row in chain.from_iterable(_rows(file, reading) for file in files):
+        rows.append(row)
+        size += len(row.place.raw)
+        if size > chunks.CHUNK_BYTES:
+            yield reading.convert(_cells(rows, reading))
+            rows, size = [], 0
+    yield reading.convert(_cells(rows, reading))
 
 
-def _cells(chunk: Chunk, reading: Reading, names: dict[str, str]) -> Cells:
-    """Adds the columns that it finds to `names`."""
-    places: list[Place] = []
-    faults: dict[int, Fault] = {}
-    shapes: dict[tuple[str, ...], list[str]] = {}
-    rows: list[dict[str, Any]] = []
-    for number, line in enumerate(chunk.lines(), chunk.line):
-        if line.isspace():
-            continue
-        found = _decode(line)
-        if isinstance(found, Fault):
-            faults[len(rows)], found = found, {}
-        if (shape := tuple(found)) not in shapes:
-            bound = bind(shape, reading.spec, f"{chunk.key} line {number}")
-            shapes[shape] = [name.lower() for name in bound]
-            names.update({name.lower(): name for name in bound} | names)
-            refuse_many_columns(len(names), chunk.key)
-            reading.add(bound)
-        places.append(Place(chunk.key, number, line.rstrip("\r\n")))
-        rows.append(dict(zip(shapes[shape], found.values(), strict=True)))
-    texts = {column: _texts(column, [row.get(column) for row in rows], reading, chunk.key) for column in names}
-    return Cells(len(rows), texts, places.__getitem__, faults=faults)
+def _rows(file: Fetched, reading: Reading) -> Iterator[_Row]:
+    names: dict[str, str] = {}
+
+    @lru_cache(maxsize=1024)
+    def columns(keys: tuple[str, ...]) -> list[str]:
+        bound = bind(keys, reading.spec, file.key)
+        names.update({name.lower(): name for name in bound if name.lower() not in names})
+        refuse_many_columns(len(names), file.key)
+        reading.add(bound)
+        return [name.lower() for name in bound]
+
+    for chunk in read_chunks(file, reading.spec.encoding):
+        for number, line in enumerate(chunk.lines(), chunk.line):
+            if not line.isspace():
+                place, found = Place(file.key, number, line.rstrip("\r\n")), _decode(line)
+                if isinstance(found, Fault):
+                    yield _Row(place, {}, found)
+                else:
+                    yield _Row(place, dict(zip(columns(tuple(found)), found.values(), strict=True)), None)
+    reading.meet(list(names.values()), file.key)
+
+
+def _cells(rows: list[_Row], reading: Reading) -> Cells:
+    present = set().union(*(row.values for row in rows))
+    texts = {column: _texts(column, rows, reading) for column in reading.findings if column in present}
+    faults = {position: row.fault for position, row in enumerate(rows) if row.fault}
+    return Cells(len(rows), texts, lambda position: rows[position].place, faults=faults)
 
 
 def _decode(line: str) -> dict[str, Any] | Fault:
@@ -69,6 +88,7 @@ def _decode(line: str) -> dict[str, Any] | Fault:
         if not isinstance(found, dict):
             return Fault("the line is not a JSON object", _ONE_A_LINE)
         if "\\u" in line:
+            # Half of a surrogate pair cannot be stored.
             _dump(found).encode()
         return {key: _dump(value) if isinstance(value, dict | list) else value for key, value in found.items()}
     except RecursionError:
@@ -85,13 +105,15 @@ def _dump(value: Any) -> str:
     return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
 
 
-def _texts(column: str, values: list[Any], reading: Reading, key: str) -> pa.Array:
+def _texts(column: str, rows: list[_Row], reading: Reading) -> pa.Array:
     nulls = reading.spec.null_values
+    values = [None if (value := row.values.get(column)) in nulls else value for row in rows]
     if column not in reading.declared and TEXT not in reading.findings[column].kinds:
         # JSON has no dates, so a string may be one. It has numbers, so "12" is text.
-        strings = dict.fromkeys(value for value in values if type(value) is str and value not in nulls)
-        kinds = (parse(text, reading.spelling("."), None)[0][0] for text in strings)
-        if any(kind != MISSING and family_of(kind) != "time" for kind in kinds):
-            reading.learn(column, TEXT, key)
-    texts = [json.dumps(value) if isinstance(value, bool) else None if value in nulls else value for value in values]
-    return pa.array(texts, pa.string())
+        spelling = reading.spelling(".")
+        for text in dict.fromkeys(value for value in values if type(value) is str):
+            kind = parse(text, spelling, None)[0][0]
+            if kind != MISSING and family_of(kind) != "time":
+                reading.learn(column, TEXT, rows[values.index(text)].place.key)
+                break
+    return pa.array([json.dumps(value) if isinstance(value, bool) else value for value in values], pa.string())

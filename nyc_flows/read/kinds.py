@@ -104,7 +104,7 @@ def family_of(type_: str) -> str:
 
 
 def is_nested(type_: str) -> bool:
-    return type_.upper().startswith(("STRUCT", "MAP")) or type_.endswith("]")
+    return type_.startswith(("STRUCT", "MAP")) or type_.endswith("]")
 
 
 def decimal_digits(type_: str) -> tuple[int, int] | None:

@@ -14,7 +14,8 @@ from nyc_flows.read.records import Record, split_records
 from nyc_flows.read.values import Spelling, parse
 from nyc_flows.spec.read import ReadSpec
 
-_DELIMITERS = ",;\t|"
+# Of two that fit equally well, the first is the less likely to stand inside a name.
+_DELIMITERS = "\t;|,"
 _SAMPLE_RECORDS = 40
 _SAMPLE_BYTES = 64 << 10
 
@@ -30,33 +31,31 @@ class Layout:
     top: bytes
     """The header, with all that is above it."""
     top_lines: int
+    title_lines: int
 
 
 def find_layout(chunk: Chunk, spec: ReadSpec) -> Layout | None:
     """None if there are only blank lines."""
-    skipped = spec.skip_rows or 0
-    lines = chunk.lines()[skipped:]
+    lines = chunk.lines()
     if lines and "\0" in lines[0]:
-        raise FlowsError(
-            f"{chunk.key} has NUL bytes in its first line. If it is text, set encoding, such as utf-16-le."
-        )
-    candidates = [(_table(lines, delimiter, spec), delimiter) for delimiter in spec.delimiter or _DELIMITERS]
-    table, delimiter = max(candidates, key=lambda candidate: _regularity(candidate[0]))
+        raise FlowsError(f"{chunk.key} has NUL bytes in line 1. If it is text, set encoding, such as utf-16-le.")
+    if spec.skip_rows:
+        lines[: spec.skip_rows] = ["\n"] * len(lines[: spec.skip_rows])
+    delimiter, table = _best_table(lines, spec)
     if not table:
         return None
     first = table[0]
     spaced = delimiter != " " and first.width > 1 and all(name[:1] == " " for name in first.fields[1 : first.width])
-    if spaced:
-        first = next(split_records(lines[first.start : first.end], delimiter, spaced=True))._replace(
-            start=first.start, end=first.end
-        )
+    (header, *_) = split_records(lines[first.start : first.end], delimiter, spaced=spaced)
     if not spec.header:
-        names, named, top_lines = _positional(len(first.fields), spec), len(first.fields), skipped + first.start
-    elif first.fault:
-        raise FlowsError(f"{chunk.key} line {skipped + first.start + 1}: in the header, {'. '.join(first.fault)}")
+        names, named, top_lines = _positional(len(header.fields), spec), len(header.fields), first.start
+    elif header.fault:
+        raise FlowsError(f"{chunk.key} line {first.start + 1}: in the header, {'. '.join(header.fault)}")
     else:
-        names, named, top_lines = first.fields, first.width, skipped + first.end
-    return Layout(delimiter, spaced, bind(names, spec, chunk.key), named, chunk.cut(top_lines)[0].data, top_lines)
+        names, named, top_lines = header.fields, header.width, first.end
+    title_lines = sum(bool(line.strip(delimiter + " \r\n")) for line in lines[: first.start])
+    top, _ = chunk.cut(top_lines)
+    return Layout(delimiter, spaced, bind(names, spec, chunk.key), named, top.data, top_lines, title_lines)
 
 
 def decimal_marks(body: bytes, delimiter: str) -> str:
@@ -85,6 +84,14 @@ def _shows(mark: str, delimiter: str, *, surely: bool) -> re.Pattern[bytes]:
     return re.compile(rf"(?:^|[{edge}]) *-?(?:{number}) *[{edge}]".encode())
 
 
+def _best_table(lines: Sequence[str], spec: ReadSpec) -> tuple[str, list[Record]]:
+    tables = {delimiter: _table(lines, delimiter, spec) for delimiter in spec.delimiter or _DELIMITERS}
+    best = max(tables, key=lambda delimiter: _regularity(tables[delimiter]))
+    if not any(_regularity(tables[best])):
+        best = spec.delimiter or (";" if spec.decimal == "," else ",")
+    return best, tables[best]
+
+
 def _table(lines: Sequence[str], delimiter: str, spec: ReadSpec) -> list[Record]:
     """The first records, from the header on."""
     records = list(islice((r for r in split_records(lines, delimiter) if r.width), _SAMPLE_RECORDS))
@@ -93,6 +100,8 @@ def _table(lines: Sequence[str], delimiter: str, spec: ReadSpec) -> list[Record]
 
 def _title_records(records: list[Record]) -> int:
     """A title or export details are narrow rows above a wider row of names. In doubt there are none."""
+    if _starts_with_group_names(records):
+        return 1
     for position, record in enumerate(records[1:], 1):
         above, below = records[:position], records[position + 1 :]
         widest = max(title.width for title in above)
@@ -104,6 +113,15 @@ def _title_records(records: list[Record]) -> int:
             if is_apart + is_followed + (widest == 1) + (record.width > 2 * widest) >= 2:
                 return position
     return 0
+
+
+def _starts_with_group_names(records: list[Record]) -> bool:
+    """Merged cells leave gaps in a row above the names."""
+    if len(records) < 3:
+        return False
+    gaps = [sum(not field.strip() for field in record.fields[: records[1].width]) for record in records[:2]]
+    is_sparse = gaps[0] >= max(2, records[1].width / 2) and not gaps[1]
+    return is_sparse and _are_names(records[1]) and not any(map(_are_names, records[2:]))
 
 
 def _are_names(record: Record) -> bool:

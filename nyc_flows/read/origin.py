@@ -19,6 +19,7 @@ class Origin:
     headers: list[tuple[str, list[str]]]
     """Each set of lower-case names, after the first object that has it."""
     targets: dict[str, Target]
+    notes: list[str]
 
     def slice(self, files: tuple[DataFile, ...], rejects: tuple[DataFile, ...]) -> Slice:
         keys, sizes, versions = zip(*self.group.objects, strict=True)
@@ -30,6 +31,7 @@ class Origin:
             "findings": {name: dict(kinds) for name, kinds in self.findings.values()},
             "headers": {key: list(names) for key, names in self.headers} if len(self.headers) > 1 else {},
             "targets": [list(target) for target in self.targets.values()],
+            "notes": self.notes,
         }
         return Slice(
             key=self.group.key,
@@ -50,7 +52,12 @@ def origin_of(part: Slice) -> Origin:
         findings=findings,
         headers=list(noted["headers"].items()) or [(part.key, list(findings))],
         targets={target[0].lower(): Target(*target) for target in noted["targets"]},
+        notes=noted["notes"],
     )
+
+
+def stamp_of(part: Slice) -> str:
+    return str(part.origin.get("stamp"))
 
 
 def objects_of(part: Slice) -> tuple[Listed, ...]:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError
-from nyc_flows.read.kinds import INTEGER_DIGITS, LARGEST_EXACT, LONG, STORED, TEXT, UNUSED, family_of, is_nested
+from nyc_flows.read.kinds import INTEGER_DIGITS, LARGEST_EXACT, LONG, STORED, TEXT, UNUSED, family_of
 from nyc_flows.read.names import bind
 from nyc_flows.read.reading import Cells, Converted, Place, Reading
 from nyc_flows.read.source import Fetched
@@ -98,7 +98,7 @@ def _learn_types(
 
 def _needs_check(stored: str, declared: str | None) -> bool:
     """Whether a cast to the declared type could fail or round."""
-    if declared in (None, stored, TEXT) or is_nested(declared or ""):
+    if declared in (None, stored, TEXT):
         return False
     if stored in INTEGER_DIGITS and declared in INTEGER_DIGITS:
         return INTEGER_DIGITS[stored] > INTEGER_DIGITS[declared]

@@ -52,17 +52,16 @@ def convert_files(files: Sequence[Fetched], reading: Reading, duck: Duck) -> Blo
 class Writer:
     store: Store
     table: Ref
-    duck: Duck
+    connection: "DuckDBPyConnection"
     reading: Reading
 
     def write(self, read: Callable[[], Blocks]) -> tuple[Files, Files]:
         """The rows and the rejects. Types are taken from the first block, and `read` is called again if they widen."""
-        with self.duck.connect() as connection:
-            while True:
-                with closing(read()) as blocks, tempfile.TemporaryFile() as rejects, suppress(_WidenedError):
-                    return self._write_rows(connection, blocks, rejects), self._write_rejects(connection, rejects)
+        while True:
+            with closing(read()) as blocks, tempfile.TemporaryFile() as rejects, suppress(_WidenedError):
+                return self._write_rows(blocks, rejects), self._write_rejects(rejects)
 
-    def _write_rows(self, connection: "DuckDBPyConnection", blocks: Iterator[Converted], rejects: IO[bytes]) -> Files:
+    def _write_rows(self, blocks: Iterator[Converted], rejects: IO[bytes]) -> Files:
         first = next(blocks, None)
         targets = self.reading.targets
         tables = self._tables(chain([first] if first else [], blocks), targets, rejects)
@@ -71,7 +70,7 @@ class Writer:
             if sum(map(len, tables)):
                 raise FlowsError("The objects have rows but no columns. Check the connector's format.")
             return ()
-        return self._store(connection, columns, tables, side=False)
+        return self._store(columns, tables, side=False)
 
     def _tables(
         self, blocks: Iterator[Converted], targets: dict[str, Target], rejects: IO[bytes]
@@ -87,7 +86,7 @@ class Writer:
         if self.reading.targets != targets:
             raise _WidenedError
 
-    def _write_rejects(self, connection: "DuckDBPyConnection", rejects: IO[bytes]) -> Files:
+    def _write_rejects(self, rejects: IO[bytes]) -> Files:
         size = rejects.tell()
         rejects.seek(0)
 
@@ -95,17 +94,16 @@ class Writer:
             while rejects.tell() < size:
                 yield pa.table(list(zip(*pickle.load(rejects), strict=True)), names=[c.name for c in REJECTS])
 
-        return self._store(connection, REJECTS, tables(), side=True) if size else ()
+        return self._store(REJECTS, tables(), side=True) if size else ()
 
-    def _store(
-        self, connection: "DuckDBPyConnection", columns: Schema, tables: Iterable[pa.Table], side: bool
-    ) -> Files:
-        schema = connection.sql(no_rows(Column(f"c{i}", c.type) for i, c in enumerate(columns))).to_arrow_table().schema
+    def _store(self, columns: Schema, tables: Iterable[pa.Table], *, side: bool) -> Files:
+        by_position = (Column(f"c{position}", column.type) for position, column in enumerate(columns))
+        schema = self.connection.sql(no_rows(by_position)).to_arrow_table().schema
         stream = _Stream(schema, [column.name.lower() for column in columns], tables)
-        connection.register("parsed", stream)
+        self.connection.register("parsed", stream)
         with self.store.draft(self.table, side=side) as draft:
             try:
-                files = draft.write(connection, select_as(columns, "FROM parsed"))
+                files = draft.write(self.connection, select_as(columns, "FROM parsed"))
             finally:
                 # DuckDB keeps only the text of an error that the stream raises.
                 if stream.error:

@@ -80,6 +80,8 @@ class Reading:
     """What the rest of the table is known to hold."""
     findings: dict[str, Finding] = field(default_factory=dict)
     headers: dict[frozenset[str], tuple[str, list[str]]] = field(default_factory=dict)
+    titles: dict[int, str] = field(default_factory=dict)
+    """By how many lines were taken for a title, the first such object."""
 
     @cached_property
     def declared(self) -> dict[str, str]:
@@ -128,9 +130,8 @@ class Reading:
             raise FlowsError(f"{cells.locate(min(faults))}: {reason}. {fix} {keep_going}")
         if self.spec.mode == "dropmalformed":
             table = table.filter(_without(faults, cells.rows))
-        return Converted(
-            table, [(*cells.locate(row), "; ".join(f.reason for f in faults[row])) for row in sorted(faults)]
-        )
+        reasons = {row: "; ".join(fault.reason for fault in faults[row]) for row in sorted(faults)}
+        return Converted(table, [(*cells.locate(row), reason) for row, reason in reasons.items()])
 
     def _convert_column(self, column: str, array: pa.Array, cells: Cells) -> tuple[pa.Array, list[int]]:
         texts = sound = Texts(array, self.spelling(cells.marks), self.declared.get(column))
@@ -150,8 +151,10 @@ class Reading:
 
     def _learn_from(self, column: str, texts: Texts, cells: Cells) -> None:
         known = self.findings[column].kinds
+        if texts.declared and family_of(texts.declared) != "time":
+            return
         for kind, row in texts.kinds(known).items():
-            if column in self.declared and kind not in _ORDERS:
+            if texts.declared and kind not in _ORDERS:
                 continue
             place = cells.locate(row)
             stands_out = kind in _ORDERS or (kind == TEXT and types_among(known))

@@ -1,15 +1,20 @@
 """Splits delimited text line by line, and knows where each row is. Slow, and the judge of what a row holds."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nyc_flows.read.chunks import CHUNK_BYTES, LONGEST_LINE
+from nyc_flows.read.numbers import read_number
 from nyc_flows.read.reading import Fault
 
 _QUOTING = "Put the whole field in quotes, and write each quote inside it twice."
 UNCLOSED = Fault("a quote is never closed", f"If the object is not truncated: {_QUOTING}")
 _STRAY = Fault("a quoted field has a stray quote, or text after its closing quote", _QUOTING)
+_TOTAL = Fault("the row looks like a total of the rows above it", "Remove it.")
+_TOTAL_LABEL = r"(?:grand )?totals?:?"
+_TAIL_BYTES = 4096
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * (LONGEST_LINE + CHUNK_BYTES)))
 
@@ -46,3 +51,22 @@ def split_records(lines: Sequence[str], delimiter: str, *, spaced: bool = False)
             fields = next(csv.reader([lines[start].rstrip("\r\n")], delimiter=delimiter, skipinitialspace=spaced))
             yield Record(start, start + 1, fields, UNCLOSED if "end of data" in str(error) else _STRAY)
             start += 1
+
+
+def may_end_in_total(data: bytes) -> bool:
+    last = data[-_TAIL_BYTES:].rstrip(b",;|\t\r\n ").splitlines()[-1:]
+    return any(re.match(f'"?{_TOTAL_LABEL}'.encode(), line, re.IGNORECASE) for line in last)
+
+
+def mark_total(records: list[Record]) -> list[Record]:
+    """A last row is a total if it says so in place of a number, or leaves out what is not a number."""
+    if len(records) < 2 or not re.fullmatch(_TOTAL_LABEL, records[-1].fields[0].strip(), re.IGNORECASE):
+        return records
+    (label, *above), (_, *sums) = records[-2].fields, records[-1].fields
+    leaves_out = any(text and not _is_number(text) and not sum_ for text, sum_ in zip(above, sums, strict=False))
+    is_total = (_is_number(label) or leaves_out) and all(_is_number(sum_) for sum_ in sums if sum_)
+    return [*records[:-1], records[-1]._replace(fault=_TOTAL)] if is_total else records
+
+
+def _is_number(text: str) -> bool:
+    return any(read_number(text.strip(), mark) for mark in ".,")

@@ -20,15 +20,15 @@ _MOST_BYTES = 64 << 20
 
 def sample_objects(source: Source, read: Read, store: Store, rows: int) -> Content:
     reading = Reading(read.spec, {})
-    with source.fetched(_spread(source.listing())) as files:
-        kept, rejects = Writer(store, read.ref, Duck(), reading).write(lambda: _first_rows(files, reading, rows))
+    with source.started(_spread(source.listing())) as files, Duck().connect() as connection:
+        kept, rejects = Writer(store, read.ref, connection, reading).write(lambda: _first_rows(files, reading, rows))
     part = Slice(key="sample", recipe="", files=kept, rejected=sum(file.rows for file in rejects), rejects=rejects)
     return Content(columns=table_columns(reading.findings, read.spec), strategy="map", slices=(part,), source="")
 
 
 def sample_findings(source: Source, listing: Sequence[Listed]) -> Findings:
     reading = Reading(source.spec, {})
-    with source.fetched(_spread(listing)) as files:
+    with source.started(_spread(listing)) as files:
         list(_first_rows(files, reading, 1))
     return reading.findings
 

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import uuid
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,13 +12,23 @@ from typing import NamedTuple
 
 from nyc_flows.connections.http import NotServedError, WebServer
 from nyc_flows.connections.objects import Entry, Objects, open_objects
+from nyc_flows.connections.s3 import Bucket
 from nyc_flows.errors import ConflictError, FlowsError, TransientError, suggest
-from nyc_flows.read.keys import is_hidden, key_pattern, month_number, template_keys, this_month
+from nyc_flows.read.keys import (
+    compression_of,
+    format_of,
+    is_hidden,
+    key_pattern,
+    month_number,
+    template_keys,
+    this_month,
+)
 from nyc_flows.spec.connections import ConnectionSpec, FolderConnection, HttpConnection
 from nyc_flows.spec.read import ReadSpec
 
 _DOWNLOADS = 8
 _REQUESTS = 4
+_START_BYTES = 8 << 20
 _RECENT_MONTHS = 6
 
 
@@ -40,7 +51,7 @@ class Source:
     spec: ReadSpec
 
     def listing(self, loaded: Collection[str] = ()) -> list[Listed]:
-        """The wanted objects, by key. `loaded` are the keys that the table holds now."""
+        """The wanted objects, by key. A web server that lacks a `loaded` key may be out of order: an error."""
         place = self._place
         if isinstance(place, WebServer):
             found, others = self._published(place, loaded), []
@@ -49,7 +60,7 @@ class Source:
         if not found and not self.spec.allow_empty:
             pattern = getattr(self.spec, self.spec.source)
             raise FlowsError(
-                f"No object with data in {place.url('')} matches the {self.spec.source} '{pattern}'."
+                f"No object with data in {place.url('')} fits {self.spec.source}: '{pattern}'."
                 f"{suggest(pattern, others[:200])} If there may be none, set allow_empty: true."
             )
         return [Listed(*entry[:3]) for entry in found]
@@ -76,6 +87,21 @@ class Source:
                 raise
         self._confirm(objects)
 
+    @contextmanager
+    def started(self, objects: Sequence[Listed]) -> Iterator[list[Fetched]]:
+        """Like `fetched`, where the first lines will do and the version does not matter."""
+        with tempfile.TemporaryDirectory(prefix="nyc-flows-") as scratch, ThreadPoolExecutor(_DOWNLOADS) as pool:
+            yield list(pool.map(lambda listed: self._start(listed, Path(scratch)), objects))
+
+    def _start(self, listed: Listed, scratch: Path) -> Fetched:
+        place, key = self._place, listed.key
+        is_plain = format_of(key, self.spec) != "parquet" and not compression_of(key) and self.spec.encoding == "utf-8"
+        if not (isinstance(place, Bucket | WebServer) and is_plain and listed.size > _START_BYTES):
+            return Fetched(key, place.fetch(key, scratch))
+        data, path = place.read_start(key, _START_BYTES), scratch / uuid.uuid4().hex
+        path.write_bytes(data[: data.rfind(b"\n") + 1] or data)
+        return Fetched(key, path)
+
     @property
     def _place(self) -> Objects | WebServer:
         connection = self.connection
@@ -96,12 +122,13 @@ class Source:
             answers = dict(zip(keys, pool.map(lambda key: _ask(server, key), keys.values()), strict=True))
         found = {month: answer for month, answer in answers.items() if isinstance(answer, Entry)}
         for month, answer in answers.items():
-            if isinstance(answer, NotServedError):
-                if keys[month] in loaded and (answer.forbidden or not spec.allow_empty):
-                    fix = "If it is gone for good, leave it out of months, or set allow_empty: true for a 404."
-                    raise FlowsError(f"{answer} It was there before, so the table keeps its rows. {fix}")
-                if not spec.allow_empty and not self._is_awaited(month, max(found, default="")):
-                    raise FlowsError(f"{answer} Check the key and its months, or set allow_empty: true.")
+            if month in found:
+                continue
+            if keys[month] in loaded:
+                fix = "If it is gone for good, leave it out of months, or run with --full."
+                raise FlowsError(f"{answer} It was there before, so the table keeps its rows. {fix}")
+            if not spec.allow_empty and not self._is_awaited(month, max(found, default="")):
+                raise FlowsError(f"{answer} Check the key and its months, or set allow_empty: true.")
         return sorted(found.values())
 
     def _is_awaited(self, month: str, newest: str) -> bool:

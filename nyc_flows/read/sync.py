@@ -1,16 +1,17 @@
 """Brings a read connector's table up to date with its source."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Sequence
 
 from nyc_flows.digest import digest
-from nyc_flows.read.changes import Changes, parsing_digest, settings_digest
-from nyc_flows.read.drift import drift_notes, refuse_conflicts, table_columns
-from nyc_flows.read.kinds import Findings, declared_types, targets_of, unite
-from nyc_flows.read.origin import objects_of, origin_of
+from nyc_flows.read.changes import SETTINGS_CHANGED, Changes, parsing_digest, settings_digest
+from nyc_flows.read.drift import refuse_conflicts, table_columns, table_notes
+from nyc_flows.read.keys import month_of
+from nyc_flows.read.kinds import Findings, casts_exactly, declared_types, targets_of, unite
+from nyc_flows.read.origin import Origin, objects_of, origin_of, stamp_of
 from nyc_flows.read.source import Source
-from nyc_flows.read.tasks import Parse, Recast
+from nyc_flows.read.tasks import Parse, Recast, Work, carry_out
 from nyc_flows.runner.job import Built, Job, Pending
+from nyc_flows.schema import Schema
 from nyc_flows.spec.components import Read
 from nyc_flows.spec.project import Project
 from nyc_flows.store.manifest import Content, Slice
@@ -29,9 +30,11 @@ def pending(job: Job) -> Pending:
         return database.pending(job)
     changes, source = _changes(job, read), source_digest(job.project, read)
     cause = digest(source, list(changes.groups))
-    if _is_current(changes, source):
-        return Pending(slices=0, cause=cause)
-    return Pending(changes.reasons() or ("its settings changed",), len(changes.groups) - len(changes.kept), cause)
+    if not changes.is_empty:
+        return Pending(changes.reasons(), len(changes.groups) - len(changes.kept), cause)
+    if job.previous and job.previous.source != source:
+        return Pending((SETTINGS_CHANGED,), 0, cause, bookkeeping=True)
+    return Pending(slices=0, cause=cause)
 
 
 def build(job: Job) -> Built:
@@ -41,9 +44,14 @@ def build(job: Job) -> Built:
 
         return database.build(job)
     changes = _changes(job, read)
-    if job.previous and _is_current(changes, source_digest(job.project, read)):
+    if job.previous and changes.is_empty and job.previous.source == source_digest(job.project, read):
         return Built(job.previous, computed=0)
-    return _apply(job, read, changes)
+    changes, slices, computed = _settle(job, read, changes)
+    content = _content(job, read, changes, list(slices.values()))
+    if job.previous and content == job.previous:
+        return Built(job.previous, computed=0)
+    redone = (month_of(part.key) for stamp, part in slices.items() if changes.kept.get(stamp) is not part)
+    return Built(content, len(computed), changes.reasons(), tuple(sorted(filter(None, {*changes.counts, *redone}))))
 
 
 def sample(project: Project, read: Read, store: Store, rows: int) -> Content:
@@ -70,77 +78,64 @@ def _source(project: Project, read: Read) -> Source:
 
 
 def _changes(job: Job, read: Read) -> Changes:
-    loaded = {listed.key for part in (job.previous.slices if job.previous else ()) for listed in objects_of(part)}
-    listing = _source(job.project, read).listing(loaded)
+    slices = job.previous.slices if job.previous and not job.options.full else ()
+    listing = _source(job.project, read).listing({listed.key for part in slices for listed in objects_of(part)})
     return Changes(parsing_digest(job.project, read), listing, job.previous, job.options.months, job.options.full)
 
 
-def _is_current(changes: Changes, source: str) -> bool:
-    # A table with no slices takes its columns from objects of other months, which may have changed.
-    is_borrowed = bool(changes.listing) and not changes.groups
-    return changes.previous is not None and changes.previous.source == source and changes.is_empty and not is_borrowed
+def _settle(job: Job, read: Read, changes: Changes) -> tuple[Changes, dict[str, Slice], set[str]]:
+    """Parses what is new in the types known so far, then mends the slices whose types turn out otherwise.
+
+    Gives the changes that were made in the end, the table's slices by stamp, and the stamps that were computed.
+    """
+    source = _source(job.project, read)
+    staged = {} if changes.full else {stamp_of(part): part for part in job.staging.reusable().values()}
+    computed: dict[str, Slice] = {}
+    while True:
+        known = staged | changes.kept | computed
+        slices = {stamp: known[stamp] for stamp in changes.groups if stamp in known}
+        found = unite(origin_of(part).findings for part in slices.values())
+        work: list[Work] = [Parse(source, g, stamp, {}) for stamp, g in changes.groups.items() if stamp not in slices]
+        if not work:
+            refuse_conflicts(found, read.spec)
+            work = [mend for part in slices.values() if (mend := _mend(job, source, part, found))]
+        if not work:
+            return changes, slices, computed.keys() & slices.keys()
+        # An object of a month that was to stay as last seen can be read again only as it is now.
+        wider = changes.including(piece.group.key for piece in work if isinstance(piece, Parse))
+        if wider.months == changes.months:
+            computed |= {stamp_of(part): part for part in carry_out(job, work, found)}
+        changes = wider
 
 
-def _apply(job: Job, read: Read, changes: Changes, computed: Mapping[str, Slice] = {}) -> Built:
-    """Parses what is new in the types known so far, then mends the slices whose types turn out otherwise."""
-    source, staging = _source(job.project, read), job.staging
-    staged = {} if changes.full else {str(part.origin.get("stamp")): part for part in staging.reusable().values()}
-    known = {**staged, **changes.kept, **computed}
-    slices = {stamp: known[stamp] for stamp in changes.groups if stamp in known}
-    others = _findings(slices)
-    tasks: dict[str, Parse | Recast] = {
-        stamp: Parse(source, staging, group, stamp, others, {})
-        for stamp, group in changes.groups.items()
-        if stamp not in slices
-    }
-    if not tasks:
-        refuse_conflicts(others, read.spec)
-        tasks = _mends(job, read, slices, others)
-    if not tasks:
-        return _built(job, read, changes, slices, computed)
-    # An object of another month can be read again only as it is now.
-    stale = {
-        task.group.month for task in tasks.values() if isinstance(task, Parse) and not changes.covers(task.group.key)
-    }
-    if stale and changes.months is not None:
-        return _apply(job, read, replace(changes, months=changes.months | set(filter(None, stale))), computed)
-    done = dict(zip(tasks, job.engine.run(list(tasks.values())), strict=True))
-    return _apply(job, read, changes, {**computed, **done})
+def _mend(job: Job, source: Source, part: Slice, found: Findings) -> Work | None:
+    origin = origin_of(part)
+    held, wanted = origin.targets, targets_of(origin.findings, found, declared_types(source.spec))
+    if held == wanted and not _has_leftover(job, part, origin, table_columns(found, source.spec)):
+        return None
+    if all(casts_exactly(held[key].type, t.type) and held[key].day_first == t.day_first for key, t in wanted.items()):
+        return Recast(part, wanted)
+    return Parse(source, origin.group, origin.stamp, origin.findings)
 
 
-def _findings(slices: Mapping[str, Slice]) -> Findings:
-    return unite(origin_of(part).findings for part in slices.values())
+def _has_leftover(job: Job, part: Slice, origin: Origin, columns: Schema) -> bool:
+    """A file kept for its equal rows may have an empty column that its objects have lost, and whose type changes."""
+    changed = [name for name, _ in set(job.previous.columns) - set(columns)] if job.previous else []
+    return any(name in file.stats and name.lower() not in origin.targets for file in part.files for name in changed)
 
 
-def _mends(job: Job, read: Read, slices: Mapping[str, Slice], found: Findings) -> dict[str, Parse | Recast]:
-    tasks: dict[str, Parse | Recast] = {}
-    for stamp, part in slices.items():
-        origin = origin_of(part)
-        targets = targets_of(origin.findings, found, declared_types(read.spec))
-        if targets != origin.targets:
-            recast = Recast(job.staging, part, targets)
-            parse = Parse(_source(job.project, read), job.staging, origin.group, stamp, found, origin.findings)
-            tasks[stamp] = recast if recast.is_exact else parse
-    return tasks
-
-
-def _built(job: Job, read: Read, changes: Changes, slices: Mapping[str, Slice], computed: Mapping[str, Slice]) -> Built:
-    found = _findings(slices)
-    if changes.listing and not slices:
+def _content(job: Job, read: Read, changes: Changes, slices: Sequence[Slice]) -> Content:
+    origins = [origin_of(part) for part in slices]
+    found: Findings = unite(origin.findings for origin in origins)
+    if changes.borrows_columns:
         from nyc_flows.read.sample import sample_findings
 
         found = sample_findings(_source(job.project, read), changes.listing)
-    headers = [header for part in slices.values() for header in origin_of(part).headers]
-    content = Content(
+    return Content(
         columns=table_columns(found, read.spec),
         strategy="map",
-        slices=tuple(slices.values()),
+        slices=tuple(slices),
         source=source_digest(job.project, read),
-        notes=drift_notes(found, headers, read.spec) if slices or not changes.listing else (),
-        months=tuple(sorted({group.month for group in changes.groups.values() if group.month})),
+        notes=table_notes(found, origins, read.spec),
+        months=tuple(sorted(filter(None, {origin.group.month for origin in origins}))),
     )
-    redone = {changes.groups[stamp].month for stamp, part in slices.items() if changes.kept.get(stamp) is not part}
-    months = tuple(sorted(changes.changed_months | set(filter(None, redone))))
-    if job.previous and content == job.previous:
-        return Built(job.previous, computed=0)
-    return Built(content, len(computed.keys() & slices.keys()), changes.reasons() or ("its settings changed",), months)

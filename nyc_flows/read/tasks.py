@@ -1,17 +1,34 @@
-"""The work on one slice, for an engine to run."""
+"""The work on slices, for an engine to run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
+from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError
 from nyc_flows.read.groups import Group
-from nyc_flows.read.kinds import Findings, Target, casts_exactly, unite
+from nyc_flows.read.kinds import Findings, Target, unite
 from nyc_flows.read.origin import Origin, origin_of
 from nyc_flows.read.source import Source
+from nyc_flows.runner.job import Job
 from nyc_flows.schema import Column, select_as
 from nyc_flows.store.manifest import Slice
 from nyc_flows.store.staging import Staging
 from nyc_flows.store.store import scan
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_BYTES_PER_ROW = 50
+
+
+@dataclass(frozen=True)
+class _Bench:
+    staging: Staging
+    duck: Duck
+    connection: "DuckDBPyConnection"
 
 
 @dataclass(frozen=True)
@@ -19,50 +36,65 @@ class Parse:
     """Reads a group's objects, in the types that they and the rest of the table call for."""
 
     source: Source
-    staging: Staging
     group: Group
     stamp: str
-    others: Findings
     known: Findings
     """What an earlier reading found in these very objects."""
 
-    def __call__(self, duck: Duck) -> Slice:
+    @property
+    def rows(self) -> int:
+        return sum(listed.size for listed in self.group.objects) // _BYTES_PER_ROW
+
+    def run(self, bench: _Bench, others: Findings) -> Slice:
         from nyc_flows.read.parse import Writer, convert_files
         from nyc_flows.read.reading import Reading
 
-        reading = Reading(self.source.spec, self.others, unite([self.known]))
-        writer = Writer(self.staging.store, self.staging.table, duck, reading)
+        reading = Reading(self.source.spec, others, unite([self.known]))
+        writer = Writer(bench.staging.store, bench.staging.table, bench.connection, reading)
         try:
             with self.source.fetched(self.group.objects) as files:
-                rows, rejects = writer.write(lambda: convert_files(files, reading, duck))
+                rows, rejects = writer.write(lambda: convert_files(files, reading, bench.duck))
         except OSError as error:
             raise FlowsError(f"Cannot load {self.group.key}: {error.strerror or error}.") from None
-        origin = Origin(self.stamp, self.group, reading.findings, list(reading.headers.values()), reading.targets)
-        return self.staging.keep(origin.slice(rows, rejects))
+        notes = [f"{key} has {n} line(s) of text above its header, left out." for n, key in reading.titles.items()]
+        headers = list(reading.headers.values())
+        return Origin(self.stamp, self.group, reading.findings, headers, reading.targets, notes).slice(rows, rejects)
 
 
 @dataclass(frozen=True)
 class Recast:
     """Gives a stored slice other types or another letter case, without its objects."""
 
-    staging: Staging
     part: Slice
     targets: dict[str, Target]
 
     @property
-    def is_exact(self) -> bool:
-        held = origin_of(self.part).targets
-        return held.keys() == self.targets.keys() and all(
-            casts_exactly(held[key].type, target.type) and held[key].day_first == target.day_first
-            for key, target in self.targets.items()
-        )
+    def rows(self) -> int:
+        return self.part.rows
 
-    def __call__(self, duck: Duck) -> Slice:
-        origin, store = origin_of(self.part), self.staging.store
+    def run(self, bench: _Bench, others: Findings) -> Slice:
+        origin, store, files = origin_of(self.part), bench.staging.store, self.part.files
         held = tuple(Column(*origin.targets[key][:2]) for key in self.targets)
         wanted = tuple(Column(*target[:2]) for target in self.targets.values())
-        files = self.part.files
         if files:
-            with store.local(files) as paths, duck.connect() as connection, store.draft(self.staging.table) as draft:
-                files = draft.write(connection, select_as(wanted, scan(paths, held)))
-        return self.staging.keep(replace(origin, targets=self.targets).slice(files, self.part.rejects))
+            with store.local(files) as paths, store.draft(bench.staging.table) as draft:
+                files = draft.write(bench.connection, select_as(wanted, scan(paths, held)))
+        return replace(origin, targets=self.targets).slice(files, self.part.rejects)
+
+
+Work = Parse | Recast
+
+
+def carry_out(job: Job, work: Sequence[Work], others: Findings) -> list[Slice]:
+    """`others` is what the table's other slices hold."""
+    tasks = [partial(_run_batch, job.staging, batch, others) for batch in batches(work, lambda piece: piece.rows)]
+    return [part for parts in job.engine.run(tasks) for part in parts]
+
+
+def _run_batch(staging: Staging, work: Sequence[Work], others: Findings, duck: Duck) -> list[Slice]:
+    done = []
+    with duck.connect() as connection:
+        for piece in work:
+            done.append(staging.keep(piece.run(_Bench(staging, duck, connection), others)))
+            others = unite([others, origin_of(done[-1]).findings])
+    return done

@@ -10,6 +10,7 @@ from nyc_flows.errors import suggest
 from nyc_flows.spec.base import Names, Spec, mistake
 from nyc_flows.spec.common import TableSpec
 from nyc_flows.spec.refresh import Refresh
+from nyc_flows.spec.table_name import parse_table_name
 
 _SPELLINGS = {
     "VARCHAR": "varchar, string, str, text, char",
@@ -42,8 +43,6 @@ def _duckdb_type(written: str) -> str:
         if not max(scale, 1) <= digits <= 38:
             raise mistake(f"'{written}' is not a type: a decimal has 1 to 38 digits, and no more after its point.")
         return f"DECIMAL({digits},{scale})"
-    if re.fullmatch(r"(struct|map) ?\(.+\)|.+\[\]", name):
-        return written
     if type_ := _TYPES.get(re.sub(r"(?<=char) ?\(\d+\)$", "", name)):
         return type_
     raise mistake(f"Unknown type '{written}'.{suggest(written, [*_TYPES, 'decimal(18,2)'])}")
@@ -151,6 +150,8 @@ class ReadSpec(TableSpec):
                 re.compile(self.regex or "")
             except re.error as error:
                 raise mistake(f"The regex is not valid: {error}.", "regex") from None
+        if self.table is not None:
+            parse_table_name(self.table)
         if self.template is not None and "{month}" not in self.template:
             raise mistake("A template needs {month} in it. For a single key, use match.", "template")
         if (self.template is None) != (self.months is None):

@@ -1,0 +1,94 @@
+import uuid
+from datetime import date, datetime, time
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from nyc_flows.errors import FlowsError
+from nyc_flows_tests.support.connector import Connector
+
+
+def test_json_lines_keep_digits_strings_and_nesting(site):
+    lines = (
+        '{"id": 9007199254740993, "zip": "10001", "at": "2024-01-02", "tags": {"a": [1.10, "é"]}, "ok": true}\n\n'
+        '{"ID": 2, "zip": "", "at": null, "late": 1.5}\n'
+    )
+    table = Connector(site, {"a.jsonl": lines}).load()
+    assert list(table.types.values()) == ["BIGINT", "VARCHAR", "DATE", "VARCHAR", "BOOLEAN", "DOUBLE"]
+    assert table.rows == [
+        (9007199254740993, "10001", date(2024, 1, 2), '{"a":[1.10,"é"]}', True, None),
+        (2, "", None, None, None, 1.5),
+    ]
+
+
+def test_bad_json_lines_are_rejected(site):
+    bad = ['{"n": 1', "[1]", '{"n": 1, "n": 2}', '{"n": 2.5}', '{"t": "\\ud800"}', "[" * 100_000]
+    table = Connector(site, {"a.ndjson": "\n".join(['{"n": 1}', *bad])}, mode="dropmalformed", schema={"n": "int"})
+    assert table.load().rows == [(1,)]
+    assert [reject[1:3] for reject in table.rejects] == list(enumerate(bad, 2))
+
+
+def test_parquet_types_are_kept_or_stored_exactly(site):
+    token = uuid.uuid4()
+    columns = {
+        " n ": pa.array([2**64 - 1], pa.uint64()),
+        "list": [[{"x": 1}]],
+        "clock": [time(1, 2)],
+        "token": pa.array([token.bytes], pa.uuid()),
+        "kind": pa.array(["a"]).dictionary_encode(),
+        "unused": pa.array([None], pa.float64()),
+    }
+    table = Connector(site, {"y=1/[a]*.parquet": columns}).load()
+    assert table.rows == [(2**64 - 1, [{"x": 1}], "01:02:00", str(token), "a", None)]
+    assert (table.types["n"], table.types["unused"]) == ("DECIMAL(20,0)", "DOUBLE")
+
+
+def test_declared_types_are_checked_in_parquet(site):
+    objects = {f"{n}.parquet": {"n": [1.0, 2.0], "at": ["2009-01-04 02:52:00", None], "t": [1, 2]} for n in range(9)}
+    objects["5.parquet"] = objects["5.parquet"] | {"n": [1.0, 5.54]}
+    table = Connector(
+        site, objects, schema={"n": "long", "at": "timestamp", "t": "string"}, mode="dropmalformed"
+    ).load()
+    assert (table.rows[0], len(table.rows)) == ((1, datetime(2009, 1, 4, 2, 52), "1"), 17)
+    assert [reject[:2] for reject in table.rejects] == [("5.parquet", 2)]
+
+
+def test_a_truncated_parquet_object_is_named(site):
+    table = Connector(site, {"a.parquet": {"n": [1]}})
+    table.put("b.parquet", (site.root / "src/a.parquet").read_bytes()[:-20])
+    with pytest.raises(FlowsError, match=r"b\.parquet: it is truncated"):
+        table.sync()
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "type_", "values"),
+    [
+        (pa.array([1], pa.int32()), [2**40], "BIGINT", [1, 2**40]),
+        ([1], [0.5], "DOUBLE", [1, 0.5]),
+        ([2**53 + 1], [0.5], "VARCHAR", ["9007199254740993", "0.5"]),
+        (pa.array([1], pa.int32()), [Decimal("0.25")], "DECIMAL(12,2)", [1, Decimal("0.25")]),
+        ([date(2024, 1, 2)], [datetime(2024, 1, 2, 3)], "TIMESTAMP", [datetime(2024, 1, 2), datetime(2024, 1, 2, 3)]),
+        ([1], ["CSH"], "VARCHAR", ["1", "CSH"]),
+        (pa.array([None], pa.float64()), [date(2024, 1, 2)], "DATE", [None, date(2024, 1, 2)]),
+    ],
+)
+def test_parquet_types_widen_without_loss(site, one, other, type_, values):
+    table = Connector(site, {"a.parquet": {"v": one}, "b.parquet": {"V": other}}).load()
+    assert (table.types, table.rows) == ({"v": type_}, [(value,) for value in values])
+
+
+@pytest.mark.parametrize(
+    ("objects", "message"),
+    [
+        ({"a.parquet": {"v": [1]}, "b.parquet": {"v": [date(2024, 1, 2)]}}, "BIGINT in a.parquet and DATE in b.parq"),
+        ({"a.csv": "v\nx\n", "b.parquet": {"v": [[1]]}}, r"VARCHAR in a.csv and BIGINT\[\] in b.parquet"),
+        ({"a.csv": "v\n13/01/2024\n", "b.csv": "v\n01/13/2024\n"}, "day first in a.csv .* month first in b.csv"),
+    ],
+)
+def test_an_impossible_drift_names_both_objects_until_it_is_declared_text(site, objects, message):
+    table = Connector(site, objects)
+    with pytest.raises(FlowsError, match=message):
+        table.sync()
+    table.configure(schema={"v": "string"})
+    assert table.load().content.rows == 2
