@@ -14,8 +14,7 @@ from nyc_flows.engines.engine import memory_mb
 from nyc_flows.engines.fingerprint import fingerprint
 from nyc_flows.read.changes import settings_digest
 from nyc_flows.read.drift import table_columns
-from nyc_flows.read.parquet import read_parquet
-from nyc_flows.read.parse import Writer
+from nyc_flows.read.parse import Writer, convert_files
 from nyc_flows.read.reading import Reading
 from nyc_flows.read.source import Fetched
 from nyc_flows.runner.job import Built, Job, Pending
@@ -47,9 +46,9 @@ class _Reader:
                 return None
             # Read as a Parquet object is, so that rename, schema and mode mean the same for every source.
             copy = Fetched(self.read.spec.table or "the query's result", _as_parquet(extract, local))
-            reading = Reading(self.read.spec, {})
+            reading = Reading(self.read.spec.model_copy(update={"format": "parquet"}), {})
             writer = Writer(store, self.read.ref, local, reading)
-            files, rejects = writer.write(lambda: read_parquet([copy], reading, duck))
+            files, rejects = writer.write(lambda: convert_files([copy], reading, duck))
         part = Slice(key="all", recipe=recipe, files=files, rejected=sum(f.rows for f in rejects), rejects=rejects)
         columns = table_columns(reading.findings, self.read.spec)
         return Content(columns=columns, strategy="full", slices=(part,), source=self.settings)

@@ -56,8 +56,8 @@ class WriteSpec(ComponentSpec):
             raise mistake("A prefix is a folder inside its connection, such as exports/rides.", "prefix")
         if self.folders and self.partition_by:
             raise mistake("Give folders or partition_by, not both.", "partition_by")
-        if not re.fullmatch(r"[\w.-]{0,60}", self.suffix or ""):
-            raise mistake("A suffix has up to 60 letters, digits, dots, dashes and underscores.", "suffix")
+        if not re.fullmatch(r"([._-][\w.-]{1,60})?", self.suffix or ""):
+            raise mistake("A suffix has a dot and then up to 60 letters, digits and dots, as in .csv.gz.", "suffix")
         if self.compression == "snappy" and self.format != "parquet":
             raise mistake(f"snappy is for Parquet. For {self.format}, use gzip or zstd.", "compression")
         parse_folders(self.folders or "")

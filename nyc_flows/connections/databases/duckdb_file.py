@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from nyc_flows.connections.databases.source import Extract, Source, numbered
 from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError, TransientError
-from nyc_flows.schema import literal, quote, select_as, stored_schema
+from nyc_flows.schema import literal, quote, stored_schema
 from nyc_flows.spec.connections import DuckDBConnection
 
 
@@ -73,7 +73,8 @@ def extract(spec: DuckDBConnection, source: Source, duck: Duck, spool: Path) -> 
             relation = connection.sql(source.query)
         columns = stored_schema(relation)
         rows = relation if source.limit is None else relation.limit(source.limit)
-        rows.query("__rows", select_as(numbered(columns), "FROM __rows")).write_parquet(str(spool))
+        casts = (f"CAST(#{i} AS {column.type}) AS {column.name}" for i, column in enumerate(numbered(columns), 1))
+        rows.project(", ".join(casts)).write_parquet(str(spool))
     return Extract(columns, spool, [column.name for column in numbered(columns)])
 
 

@@ -90,7 +90,7 @@ def _options_and_suffix(write: Write) -> tuple[str, str]:
         codec = "uncompressed" if spec.compression == "none" else spec.compression or "snappy"
         return f"FORMAT parquet, COMPRESSION {codec}", ".parquet" if spec.suffix is None else spec.suffix
     implied = (name for name, ending in _COMPRESSION_SUFFIXES.items() if (spec.suffix or "").endswith(ending))
-    compression = spec.compression or next(implied, "none")
+    compression: str = spec.compression or next(implied, None) or "none"
     suffix = f".{spec.format}{_COMPRESSION_SUFFIXES.get(compression, '')}" if spec.suffix is None else spec.suffix
     form = f"FORMAT csv, HEADER {spec.header}" if spec.format == "csv" else "FORMAT json"
     return f"{form}, COMPRESSION '{compression}'", suffix

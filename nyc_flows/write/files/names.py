@@ -23,7 +23,7 @@ def file_key(folder: str, stem: str, suffix: str, taken: Container[str] = ()) ->
     The checksum tells our files from all others with no record at all, so that one left by a killed or overtaken run
     is always found, and a copy that someone made under another name or folder is never touched.
     """
-    stem = stem if re.fullmatch(r"[a-z0-9_-]{1,40}", stem) else digest(stem)[:16]
+    stem = stem if re.fullmatch(r"[a-z0-9-]{1,40}", stem) else digest(stem)[:16]
     start = f"{folder}part-{stem}"
     while start.lower() in taken:
         start += "_"
