@@ -97,7 +97,9 @@ def _check(node: _Node, ctes: frozenset[str], inputs: Collection[str], sql: byte
                 raise not_an_input(_hide_views(".".join(path)), inputs, line())
         case {"type": "TABLE_FUNCTION", "function": {"function_name": name}} if name not in _PURE_TABLE_FUNCTIONS:
             allowed = ", ".join(_PURE_TABLE_FUNCTIONS)
-            raise Mistake(f"A query reads only its inputs, so FROM cannot call {name}(). It may call {allowed}.", line())
+            raise Mistake(
+                f"A query reads only its inputs, so FROM cannot call {name}(). It may call {allowed}.", line()
+            )
         case {"type": "FUNCTION", "function_name": name} if _READS_THE_CATALOG.fullmatch(name):
             raise Mistake(f"A query reads only its inputs, so it cannot call {name}().", line())
         case {"type": "SHOW_REF", "query": None}:

@@ -1,11 +1,14 @@
 """A user's query, in any dialect, as one checked DuckDB SELECT."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from duckdb import DuckDBPyConnection
+
 from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError, Location, suggest
-from nyc_flows.schema import Column, Schema, no_rows
+from nyc_flows.schema import Schema, no_rows
 from nyc_flows.spec.base import Dialect
 from nyc_flows.spec.references import find_references, replace_references
 from nyc_flows.sql.mistake import Mistake
@@ -33,15 +36,31 @@ def _translate(text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> Que
     with Duck().connect(only=[]) as connection:
         for name, schema in inputs.items():
             connection.execute(define_input(name, no_rows(schema)))
-        if dialect != "duckdb":
-            import sqlglot
-
-            text = sqlglot.transpile(text, read=dialect, write="duckdb")[0]
-        sql = confine(connection, text, inputs)
-        return Query(sql, _unique(bind(connection, sql, inputs)))
+        if dialect == "duckdb":
+            sql = confine(connection, text, inputs)
+            return Query(sql, _unique(bind(connection, sql, inputs)))
+        return _rewrite(connection, text, dialect, inputs)
 
 
-def _unique(columns: tuple[Column, ...]) -> Schema:
+def _rewrite(connection: DuckDBPyConnection, text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> Query:
+    from nyc_flows.sql.rules.translate_dialect import translate_dialect
+
+    relation = translate_dialect(text, dialect, inputs)
+    _unique(relation.columns)
+    try:
+        return Query(relation.sql, bind(connection, relation.sql, inputs))
+    except Mistake as mistake:
+        raise Mistake(mistake.message, _line_naming(mistake.message, text)) from None
+
+
+def _line_naming(message: str, text: str) -> int | None:
+    """DuckDB has not seen the user's text, but its message quotes the name that it objects to."""
+    name = re.search(r'"([^"]+)"', message)
+    found = name and re.search(rf"\b{re.escape(name[1])}\b", text, re.IGNORECASE)
+    return text.count("\n", 0, found.start()) + 1 if found else None
+
+
+def _unique(columns: Schema) -> Schema:
     seen = set()
     for name, _ in columns:
         if name.lower() in seen:

@@ -1,0 +1,130 @@
+"""Comparisons, logic and CASE."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlglot import exp
+
+from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build
+from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.rules.call_function import call_function
+from nyc_flows.sql.rules.cast_value import cast_value
+from nyc_flows.sql.rules.parse_query import allow_only, line_of, unsupported
+from nyc_flows.sql.rules.resolve_name import Scope
+from nyc_flows.sql.rules.unify_types import comparable, unify_types
+
+_COMPARISONS = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+}
+
+
+def compile_condition(node: exp.Expr, scope: Scope) -> Value:
+    value = scope.compile(node)
+    if value.family not in ("boolean", "null", "text"):
+        raise Mistake(f"A condition is true or false, but this is {value.type}.", line_of(node))
+    return cast_value(scope.dialect, value, "BOOLEAN")
+
+
+def compare(operator: str, scope: Scope, left: Value, right: Value) -> Value:
+    return build(f"$0 {operator} $1", "BOOLEAN", *comparable(scope.dialect, [left, right]))
+
+
+def connect(operator: str, conditions: list[Value]) -> Value:
+    return Value(f"({f' {operator} '.join(condition.sql for condition in conditions)})", "BOOLEAN")
+
+
+def _comparison(node: exp.Binary, scope: Scope) -> Value:
+    return compare(_COMPARISONS[type(node)], scope, scope.compile(node.this), scope.compile(node.expression))
+
+
+def _connector(node: exp.Connector, scope: Scope) -> Value:
+    return connect(node.key.upper(), [compile_condition(part, scope) for part in node.flatten(unnest=False)])
+
+
+def _negated(node: exp.Expr, value: Value) -> Value:
+    return build("NOT $0", "BOOLEAN", value) if node.args.get("negate") else value
+
+
+def _is(node: exp.Is, scope: Scope) -> Value:
+    if isinstance(node.expression, exp.Null):
+        return _negated(node, build("$0 IS NULL", "BOOLEAN", scope.compile(node.this)))
+    truth = compile_condition(node.expression, scope)
+    return _negated(node, compare("IS NOT DISTINCT FROM", scope, compile_condition(node.this, scope), truth))
+
+
+def _between(node: exp.Between, scope: Scope) -> Value:
+    allow_only(node, scope.dialect.name, "this", "low", "high")
+    operands = [scope.compile(node.args[name]) for name in ("this", "low", "high")]
+    return build("$0 BETWEEN $1 AND $2", "BOOLEAN", *comparable(scope.dialect, operands))
+
+
+def _in(node: exp.In, scope: Scope) -> Value:
+    allow_only(node, scope.dialect.name, "this", "expressions", "query", "unnest")
+    value = scope.compile(node.this)
+    if unnest := node.args.get("unnest"):
+        return call_function(scope.dialect, "in unnest", scope.compile(unnest.expressions[0]), value)
+    if query := node.args.get("query"):
+        return _in_subquery(value, query, scope)
+    if not node.expressions:
+        raise Mistake("IN needs at least one value.")
+    return build("$0 IN ($1*)", "BOOLEAN", *comparable(scope.dialect, [value, *map(scope.compile, node.expressions)]))
+
+
+def _in_subquery(value: Value, query: exp.Expr, scope: Scope) -> Value:
+    relation = scope.query(query)
+    if len(relation.columns) != 1:
+        raise Mistake("The subquery of an IN gives one column.")
+    (field,) = relation.fields("", "__candidates")
+    value, candidate = comparable(scope.dialect, [value, field.value])
+    rows = relation.sql if candidate == field.value else f"SELECT {candidate.sql} FROM ({relation.sql}) AS __candidates"
+    return Value(f"({value.sql} IN ({rows}))", "BOOLEAN")
+
+
+def _like(node: exp.Expr, scope: Scope) -> Value:
+    like, escape = (node.this, [scope.compile(node.expression)]) if isinstance(node, exp.Escape) else (node, [])
+    if not isinstance(like, exp.Like | exp.ILike):
+        raise unsupported(node, scope.dialect.name)
+    patterns = [like.expression]
+    if isinstance(like.expression, exp.Any | exp.All):
+        listed = like.expression.this
+        patterns = listed.expressions if isinstance(listed, exp.Tuple) else [listed]
+    text = scope.compile(like.this)
+    tests = [_negated(like, call_function(scope.dialect, like.key, text, scope.compile(p), *escape)) for p in patterns]
+    return connect("AND" if isinstance(like.expression, exp.All) else "OR", tests)
+
+
+def _case(node: exp.Case, scope: Scope) -> Value:
+    branches, default = node.args["ifs"], node.args.get("default")
+    results = [scope.compile(branch.args["true"]) for branch in branches]
+    *results, otherwise = unify_types(scope.dialect, [*results, scope.compile(default) if default else NULL_VALUE])
+    if node.this:
+        subject, *tests = comparable(
+            scope.dialect, [scope.compile(part) for part in (node.this, *(b.this for b in branches))]
+        )
+        if subject.is_random:
+            raise Mistake("CASE would draw its random value again for each WHEN. Compute it in a subquery.")
+        tests = [build("$0 = $1", "BOOLEAN", subject, test) for test in tests]
+    else:
+        tests = [compile_condition(branch.this, scope) for branch in branches]
+    whens = " ".join(f"WHEN {test.sql} THEN {result.sql}" for test, result in zip(tests, results, strict=True))
+    return Value(f"(CASE {whens} ELSE {otherwise.sql} END)", otherwise.type)
+
+
+CONDITIONS: dict[type, Callable[[Any, Scope], Value]] = {
+    **dict.fromkeys(_COMPARISONS, _comparison),
+    **dict.fromkeys([exp.And, exp.Or], _connector),
+    **dict.fromkeys([exp.Like, exp.ILike, exp.Escape], _like),
+    exp.Not: lambda node, scope: build("NOT $0", "BOOLEAN", compile_condition(node.this, scope)),
+    exp.Exists: lambda node, scope: Value(f"EXISTS ({scope.query(node.this).sql})", "BOOLEAN"),
+    exp.Is: _is,
+    exp.Between: _between,
+    exp.In: _in,
+    exp.Case: _case,
+}

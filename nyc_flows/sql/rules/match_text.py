@@ -1,0 +1,79 @@
+"""Regular expressions, LIKE and substrings."""
+
+import re
+from dataclasses import replace
+
+from nyc_flows.sql.dialects.value import Value, build, constant, retype
+from nyc_flows.sql.mistake import Mistake
+
+# Java has these, and DuckDB's RE2 either lacks them or reads them as something else.
+_JAVA_ONLY = re.compile(r"\(\?<?[=!]|\(\?>|\\[1-9kZGhRXv]|[*+?}]\+|\[[^\]]*(?:&&|\[)")
+
+
+def java_regex(pattern: Value) -> Value:
+    if not isinstance(pattern.constant, str):
+        return pattern
+    plain = re.sub(r"\\[^1-9kZGhRXv]", "x", pattern.constant)
+    classes_first = re.sub(r"\[(?:(?!&&)[^\[\]])*\]", "x", plain)
+    if found := _JAVA_ONLY.search(classes_first):
+        raise Mistake(
+            f"'{found[0]}' in the regular expression '{pattern.constant}' is not supported: "
+            "there is no look-around, back-reference, possessive repeat or class inside a class."
+        )
+    return constant(re.sub(r"\\u([0-9a-fA-F]{4})|(\\.)", lambda m: m[2] or rf"\x{{{m[1]}}}", pattern.constant))
+
+
+def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *rest: Value) -> Value:
+    return build(template, type_, text, java_regex(pattern), *rest)
+
+
+def java_extract(template: str, type_: str, text: Value, pattern: Value, group: Value) -> Value:
+    if isinstance(pattern.constant, str) and not 0 <= group.as_integer("group") <= count_groups(pattern):
+        raise Mistake(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
+    return with_java_regex(template, type_, text, pattern, group)
+
+
+def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
+    """Java's replacement names a group as $1, and RE2's as \\1."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        return rf"\{match[1]}" if match[1] else match[2].replace("\\", "\\\\")
+
+    if isinstance(replacement.constant, str):
+        replacement = constant(re.sub(r"\$(\d)|\\(.)", rewrite, replacement.constant))
+    else:
+        replacement = build(r"regexp_replace($0, '[$](\d)', '\\\1', 'g')", "VARCHAR", replacement)
+    return with_java_regex("regexp_replace($0, $1, $2, 'g')", "VARCHAR", text, pattern, replacement)
+
+
+def java_split(text: Value, pattern: Value, limit: Value) -> Value:
+    pieces = with_java_regex("regexp_split_to_array($0, $1)", "VARCHAR[]", text, pattern)
+    count = limit.as_integer("limit")
+    if count <= 0:
+        return pieces
+    before_last = constant(f"^(?:(?s:.*?)(?:{java_regex(pattern).as_text('regular expression')})){{{count - 1}}}")
+    template = f"CASE WHEN len($0) <= {count} THEN $0 ELSE list_append(list_slice($0, 1, {count - 1}), regexp_replace($1, $2, '')) END"
+    return build(template, "VARCHAR[]", pieces, text, before_last)
+
+
+def count_groups(pattern: Value) -> int:
+    plain = re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "x", pattern.as_text("regular expression"))
+    return len(re.findall(r"\((?!\?)|\(\?P?<\w", plain))
+
+
+def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:
+    mark = escape.as_text("escape character")
+    # Without ESCAPE, DuckDB turns simple patterns into faster tests.
+    if not mark or (isinstance(pattern.constant, str) and mark not in pattern.constant):
+        return build(f"$0 {operator} $1", "BOOLEAN", text, pattern)
+    return build(f"$0 {operator} $1 ESCAPE $2", "BOOLEAN", text, pattern, escape)
+
+
+def substring(template: str, text: Value, start: Value, length: Value) -> Value:
+    """`template` covers a start below 1 and a negative length, on which the dialects differ."""
+    if text.printed and (start.constant, length.constant) in ((0, 10), (1, 10)):
+        # The day of a timestamp: said so, it is cheap and the planner sees that it keeps its month.
+        day = retype(text.printed, "DATE")
+        return replace(retype(day, "VARCHAR"), printed=day)
+    is_plain = all(isinstance(bound.constant, int) and bound.constant > 0 for bound in (start, length))
+    return build("substring($0, $1, $2)" if is_plain else template, "VARCHAR", text, start, length)

@@ -1,0 +1,73 @@
+"""A dialect's text as a syntax tree in which every call is still a name with arguments."""
+
+import re
+from functools import cache
+
+from sqlglot import Dialect, Parser, Tokenizer, exp
+from sqlglot.errors import ErrorLevel, ParseError, TokenError
+
+from nyc_flows.sql.mistake import Mistake, not_one_select
+
+# Calls with keywords among their arguments.
+_SPECIAL_CALLS = {"ARRAY", "CAST", "EXTRACT", "OVERLAY", "POSITION", "SAFE_CAST", "SUBSTRING", "TRIM", "TRY_CAST"}
+
+
+def parse_query(text: str, name: str) -> exp.Expr:
+    dialect = Dialect.get_or_raise(name)
+    tokenizer = dialect.tokenizer()
+    try:
+        statements = _parser(name)(dialect=dialect).parse(tokenizer.tokenize(text), text)
+    except TokenError:
+        raise Mistake("A quote or a comment is never closed.", _line_of_open_quote(tokenizer, text)) from None
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        problem = re.sub(r" but got <Token.*| for <class.*", "", first.get("description") or "It is incomplete")
+        near = first.get("highlight", "")
+        raise Mistake(f"This is not valid {name} SQL near '{near}': {problem}.", first.get("line")) from None
+    found = [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
+    if len(found) != 1 or not isinstance(found[0], exp.Query | exp.Values):
+        raise not_one_select(line_of(found[-1]) if found else None)
+    return found[0]
+
+
+def line_of(node: exp.Expr) -> int | None:
+    return next((part.meta["line"] for part in node.dfs() if "line" in part.meta), None)
+
+
+def unsupported(node: exp.Expr, dialect: str) -> Mistake:
+    text = node.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
+    shown = text if len(text) <= 80 else f"{text[:77]}..."
+    return Mistake(
+        f"'{shown}' is not supported in the {dialect} dialect. Write it another way, or use the duckdb dialect.",
+        line_of(node),
+    )
+
+
+def allow_only(node: exp.Expr, dialect: str, *clauses: str) -> None:
+    """A clause that no rule reads is refused, never dropped."""
+    for name, clause in node.args.items():
+        if clause and name not in clauses:
+            first = clause[0] if isinstance(clause, list) else clause
+            raise unsupported(first if isinstance(first, exp.Expr) else node, dialect)
+
+
+@cache
+def _parser(name: str) -> type[Parser]:
+    """sqlglot's parser without its idea of what functions mean, which folds together calls that differ."""
+    base = Dialect.get_or_raise(name).parser_class
+    members = {
+        "FUNCTIONS": {},
+        "EXTRACT_FUNCTIONS": {},
+        "FUNCTION_PARSERS": {key: parse for key, parse in base.FUNCTION_PARSERS.items() if key in _SPECIAL_CALLS},
+        "NO_PAREN_FUNCTION_PARSERS": {key: base.NO_PAREN_FUNCTION_PARSERS[key] for key in ("ANY", "CASE")},
+        "STRICT_CAST": True,
+    }
+    if name == "hive":
+        # sqlglot's Hive parser drops the length of VARCHAR(n), to which Hive cuts the text.
+        members["_parse_types"] = Parser._parse_types
+    return type(base.__name__, (base,), members)
+
+
+def _line_of_open_quote(tokenizer: Tokenizer, text: str) -> int:
+    end = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
+    return text.count("\n", 0, len(text) - len(text[end:].lstrip())) + 1
