@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import dagster as dg
@@ -59,7 +60,10 @@ def mistake_asset(flow: BrokenFlow, partitions: Months) -> dg.AssetsDefinition:
 
 def _table_asset(project: Project, table: Table, partitions: Months | None) -> dg.AssetsDefinition:
     key = asset_key(table.ref)
-    checks = [dg.AssetCheckSpec(name, asset=key, description=text) for name, text in check_names(table)]
+    checks = [
+        dg.AssetCheckSpec(name, asset=key, description=_code(text), blocking=bool(check and check.severity == "error"))
+        for (name, text), check in zip_longest(check_names(table), table.spec.checks)
+    ]
 
     # Only an asset that can be subset may leave its checks out, as a paused one does.
     @dg.multi_asset(

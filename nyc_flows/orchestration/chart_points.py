@@ -53,10 +53,11 @@ def read_plot(store: Store, content: Content, chart: Chart, where: Location) -> 
             f"CREATE TABLE points AS SELECT s, x, sum(y) AS y FROM ({rows} FROM ({scan(paths, content.columns)})) "
             f"WHERE x IS NOT NULL AND abs(y) < {_LARGEST} GROUP BY s, x"
         )
-        notes = _keep_largest(duck, "s", MOST_SERIES, "series")
+        notes = _keep(duck, "s", MOST_SERIES, "largest", "series")
         if axis != "category":
-            return _line_plot(duck, chart, axis, notes)
-        return _category_plot(duck, chart, notes + _keep_largest(duck, "x", MOST_CATEGORIES, f"values of {x.name}"))
+            return _line_plot(duck, chart, axis, notes + (_drop_strays(duck) if axis == "time" else ()))
+        order = "latest" if x.type in TIME_TYPES else "largest"
+        return _category_plot(duck, chart, notes + _keep(duck, "x", MOST_CATEGORIES, order, f"values of {x.name}"))
 
 
 def _axis(chart: Chart, x: Column) -> Axis:
@@ -65,13 +66,24 @@ def _axis(chart: Chart, x: Column) -> Axis:
     return "number" if chart.type == "line" and is_number(x) else "category"
 
 
-def _keep_largest(duck: "DuckDBPyConnection", column: str, most: int, what: str) -> tuple[str, ...]:
+def _keep(
+    duck: "DuckDBPyConnection", column: str, most: int, order: Literal["largest", "latest"], what: str
+) -> tuple[str, ...]:
     ((count,),) = duck.execute(f"SELECT count(DISTINCT {column}) FROM points").fetchall()
     if count <= most:
         return ()
-    largest = f"SELECT {column} FROM points GROUP BY {column} ORDER BY sum(abs(y)) DESC, {column} LIMIT {most}"
-    duck.execute(f"DELETE FROM points WHERE {column} NOT IN ({largest})")
-    return (f"the {most} largest of {count:,} {what}",)
+    rank = f"sum(abs(y)) DESC, {column}" if order == "largest" else f"{column} DESC"
+    kept = f"SELECT {column} FROM points GROUP BY {column} ORDER BY {rank} LIMIT {most}"
+    duck.execute(f"DELETE FROM points WHERE {column} NOT IN ({kept})")
+    return (f"the {most} {order} of {count:,} {what}",)
+
+
+def _drop_strays(duck: "DuckDBPyConnection") -> tuple[str, ...]:
+    """Real files hold a few rows dated years away, which would squeeze all the others into a sliver."""
+    middle = "SELECT quantile_disc(epoch(x), 0.1) AS low, quantile_disc(epoch(x), 0.9) AS high FROM points"
+    near = "epoch(x) BETWEEN low - 3 * (high - low) AND high + 3 * (high - low)"
+    ((count,),) = duck.execute(f"DELETE FROM points USING ({middle}) WHERE high > low AND NOT {near}").fetchall()
+    return (f"{count:,} left out as far away in time",) if count else ()
 
 
 def _line_plot(duck: "DuckDBPyConnection", chart: Chart, axis: Axis, notes: tuple[str, ...]) -> Plot:

@@ -41,8 +41,8 @@ class StoreIOManager(dg.IOManager):
 
     def handle_output(self, context: dg.OutputContext, obj: Candidate) -> None:
         outcome = self.session.attempt(Ref(*context.asset_key.path), lambda: commit(obj))
-        if outcome.manifest and context.has_asset_partitions and ALL in context.asset_partition_keys:
-            for event in month_events(self.instance, self.session.project, outcome, outcome.manifest.content.months):
+        if context.has_asset_partitions and ALL in (asked := context.asset_partition_keys):
+            for event in month_events(self.instance, self.session.project, outcome, asked):
                 context.log_event(event)
         context.add_output_metadata(describe(self.session.project, outcome))
         self.session.report(outcome.ref, outcome)

@@ -26,7 +26,10 @@ _MOST_LINES = 20
 
 
 def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
+    component, content = project.components[outcome.ref], outcome.manifest.content if outcome.manifest else None
+    table = component if isinstance(component, Read | Transform) else None
     metadata: dict[str, Any] = {
+        "chart": _chart(project, table, content) if table and content else None,
         "dagster/row_count": outcome.rows,
         "changed": outcome.changed,
         "strategy": outcome.strategy,
@@ -35,15 +38,13 @@ def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
         "rejected_rows": outcome.rejected or None,
         "seconds": round(outcome.seconds, 3),
         "reasons": _lines(project, outcome.reasons),
+        "notes": _lines(project, content.notes) if table and content else None,
     }
-    if outcome.manifest:
-        component, content = project.components[outcome.ref], outcome.manifest.content
+    if content:
         columns = [dg.TableColumn(column.name, column.type) for column in content.columns]
         metadata["dagster/column_schema"] = dg.TableSchema(columns)
         metadata["statistics"] = text_table(column_statistics(content)[:_WIDEST_TABLE])
         metadata["preview"] = _preview(project, content)
-        if isinstance(component, Read | Transform):
-            metadata |= {"notes": _lines(project, content.notes), "chart": _chart(project, component, content)}
     return {label: value for label, value in metadata.items() if value is not None}
 
 

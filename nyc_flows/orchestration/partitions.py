@@ -1,7 +1,7 @@
 """A read connector's partitions: the months in its flow's object keys, and `all`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -59,28 +59,33 @@ def requested_months(context: dg.AssetExecutionContext, ref: Ref, partitions: Mo
 
 
 def month_events(
-    instance: dg.DagsterInstance, project: Project, outcome: Outcome, present: Iterable[str]
+    instance: dg.DagsterInstance, project: Project, outcome: Outcome, asked: Collection[str]
 ) -> Iterator[dg.AssetMaterialization]:
     """After a sync of `all`, an event for each month that it changed or that is not yet green.
 
-    They carry no data version, or Dagster would take tables that are up to date for unsynced.
+    Dagster logs those that were `asked` for itself.
     """
-    ref, partitions = outcome.ref, flow_months(outcome.ref.flow)
+    assert outcome.manifest
+    ref, partitions, present = outcome.ref, flow_months(outcome.ref.flow), outcome.manifest.content.months
     others = [c.ref for c in project.flows[ref.flow].components if isinstance(c, Read) and c.ref != ref]
     new = register(instance, [partitions], [ALL, *sorted(present)])
-    _forget(instance, project, partitions, set(outcome.months) - set(present), others)
-    if months := [key for key in instance.get_dynamic_partitions(str(partitions.name)) if key != ALL]:
+    _forget(instance, project, partitions, set(outcome.months) - {*present, *asked}, others)
+    if months := [key for key in instance.get_dynamic_partitions(str(partitions.name)) if key not in asked]:
         status = instance.get_status_by_partition(asset_key(ref), months, partitions) or {}
+        tags = {"dagster/data_version": outcome.manifest.data_version}
         for month in months:
             if month in outcome.months or status.get(month) != dg.AssetPartitionStatus.MATERIALIZED:
                 note = "Synced" if month in present else "No object of this month"
-                yield dg.AssetMaterialization(asset_key(ref), note, partition=month)
+                yield dg.AssetMaterialization(asset_key(ref), note, partition=month, tags=tags)
     if new:
         yield from _extend(instance, [other for other in others if other not in project.held], new)
 
 
 def _extend(instance: dg.DagsterInstance, reads: list[Ref], months: list[str]) -> Iterator[dg.AssetMaterialization]:
-    """A month that is new to the flow would turn its other connectors grey, though they have nothing to do."""
+    """A month that is new to the flow would turn its other connectors grey, though they have nothing to do.
+
+    These events carry no data version, or Dagster would take the connectors' readers for unsynced.
+    """
     for last in shown_as_built(instance, reads).values():
         if version := shown_version(last):
             for month in months:

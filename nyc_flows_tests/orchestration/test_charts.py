@@ -53,6 +53,15 @@ def test_points_series_and_categories_are_bounded(site):
     assert "the 40 largest of 20,000 values of i" in texts(drawn(site, "{type: bar, x: i, y: y}", query))
 
 
+def test_stray_dates_are_left_out_of_a_line_and_bars_keep_the_latest(site):
+    query = "select date '2016-01-01' + i::int as x, 100 - i as y from range(60) r(i) union select date '2009-01-01', 1"
+    line = texts(drawn(site, "{x: x, y: y}", query))
+    assert {"1 left out as far away in time", "2016-01-14"} <= set(line)
+
+    bars = texts(drawn(site, "{type: bar, x: x, y: y}", query))
+    assert {"the 40 latest of 61 values of x", "2016-02-29"} <= set(bars)
+
+
 def test_a_users_text_stays_text(site):
     query = "select '<script>&' || chr(1) as x, '</text><a>' as s, 1 as y"
     svg = drawn(site, "{type: bar, x: x, y: y, series: s, title: '](a) <img>'}", query)
