@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from nyc_flows.planner.split import NotSplitError, aggregates, group_keys, own_nodes
 from nyc_flows.schema import Column, Schema
-from nyc_flows.sql.query import Query, view_name
+from nyc_flows.sql.query import Query, input_name, view_name
 
 PARTIALS = "__partials"
 """The input name under which the merging query reads the partial results."""
@@ -21,6 +21,7 @@ _MERGEABLE = (exp.Sum, exp.Count, exp.Min, exp.Max, exp.Avg)
 @dataclass(frozen=True)
 class Combination:
     partial: Query
+    partial_inputs: frozenset[str | None]
     merge: str
 
 
@@ -42,7 +43,8 @@ def combine(tree: exp.Query, aggregation: exp.Select, describe: Describe) -> Com
     merging = _merging(aggregation, merged, keys)
     whole = tree.transform(lambda node: merging.copy() if node == aggregation else node)
     columns: Schema = tuple(Column(f"p{index}", stored) for index, (_, stored) in enumerate(types[: len(parts)]))
-    return Combination(Query(partial.sql("duckdb"), columns), whole.sql("duckdb"))
+    inputs = frozenset(input_name(table.name) for table in partial.find_all(exp.Table))
+    return Combination(Query(partial.sql("duckdb"), columns), inputs, whole.sql("duckdb"))
 
 
 def _check(aggregation: exp.Select, keys: list[exp.Expr], calls: list[exp.Expr]) -> None:

@@ -43,7 +43,9 @@ Parts = Mapping[str, Part]
 
 def wanted_slices(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Parts]:
     """By slice key, what it reads of each input."""
-    whole = {name: Part(sum(seen.slices.values(), ())) for name, seen in inputs.items()}
+    whole = whole_inputs(slicing, inputs)
+    if slicing.combination:
+        whole = {name: part for name, part in whole.items() if name in slicing.combination.partial_inputs}
     if slicing.strategy == "full":
         return {WHOLE: whole}
     if slicing.presence is not None:
@@ -53,12 +55,17 @@ def wanted_slices(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Par
             month: whole | {name: Part(tuple(found.get(month, ())), month) for name, found in files.items()}
             for month in sorted(months)
         }
-    nothing = dict.fromkeys(slicing.divided, Part(()))
     return {
-        key if len(slicing.divided) == 1 else f"{name}/{key}": whole | nothing | {name: Part(files)}
+        key if len(slicing.divided) == 1 else f"{name}/{key}": whole | {name: Part(files)}
         for name in slicing.divided
         for key, files in inputs[name].slices.items()
     }
+
+
+def whole_inputs(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Part]:
+    """All the rows of the inputs that are read whole, and none of the divided ones."""
+    files = {name: (file for part in seen.slices.values() for file in part) for name, seen in inputs.items()}
+    return {name: Part(() if name in slicing.divided else tuple(found)) for name, found in files.items()}
 
 
 def count_rows(part: Part, seen: Seen) -> int:

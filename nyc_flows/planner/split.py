@@ -26,6 +26,7 @@ _SELECT_CLAUSES = {
     "distinct",
     "order",
 }
+_LIMITS = {"limit", "offset", "sample"}
 
 
 class NotSplitError(Exception):
@@ -54,10 +55,12 @@ class Division:
         if isinstance(node, exp.Select) and node == self.merged:
             self._rows(node)
             return None
-        if node.args.get("sample"):
-            raise NotSplitError("a sample")
-        if any(node.args.get(clause) for clause in ("limit", "offset")):
-            raise NotSplitError("LIMIT")
+        split = self._before_limits(node)
+        if split and (limits := sorted(clause for clause in _LIMITS if node.args.get(clause))):
+            raise NotSplitError(limits[0].upper())
+        return split
+
+    def _before_limits(self, node: exp.Expr) -> Split | None:
         if isinstance(node, exp.Table) and not node.args.get("joins") and (name := input_name(node.name)):
             column = self.inputs[name]
             return Split(_columns([column.lower()] if column else []), name)
@@ -89,7 +92,9 @@ class Division:
         split = self._rows(select)
         if split is None:
             return None
-        if unknown := [clause for clause, value in select.args.items() if value and clause not in _SELECT_CLAUSES]:
+        if unknown := [
+            clause for clause, value in select.args.items() if value and clause not in _SELECT_CLAUSES | _LIMITS
+        ]:
             raise NotSplitError(unknown[0].upper())
         keys = _grouped(select, split.keys)
         _check_windows(select, keys)

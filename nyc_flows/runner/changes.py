@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nyc_flows.digest import digest
-from nyc_flows.planner.slicing import Part, Parts, count_rows, wanted_slices
+from nyc_flows.planner.slicing import Part, Parts, count_rows, wanted_slices, whole_inputs
 from nyc_flows.runner.job import Job
 from nyc_flows.runner.probes import files_for_month, fingerprints, probe_months
 from nyc_flows.runner.program import Program
@@ -38,7 +38,9 @@ def plan_changes(job: Job, program: Program, inputs: Mapping[str, Manifest], *, 
 
     before = wanted_slices(program.slicing, previous.inputs)
     ordered = {name for name, manifest in inputs.items() if manifest.content.ordered and program.query is None}
-    changed = _changed_inputs(job, program, (previous.inputs, before), (seen, wanted), ordered)
+    changed = _changed_inputs(
+        job, program, _side(program, previous.inputs, before), _side(program, seen, wanted), ordered
+    )
     stored = {part.key: part for part in (previous.partials if program.slicing.combination else previous.slices)}
     kept = {key: stored[key] for key in wanted if key in stored and not changed[key]}
     reasons = [_why(program, key, name, key in before) for key, names in changed.items() for name in names]
@@ -57,6 +59,12 @@ def _see(job: Job, program: Program, name: str, manifest: Manifest, previous: Co
 
 
 _Side = tuple[Mapping[str, Seen], Mapping[str, Parts]]
+
+
+def _side(program: Program, seen: Mapping[str, Seen], slices: dict[str, Parts]) -> _Side:
+    """The merging of partial results is no slice, and yet reads inputs of its own."""
+    merge = {"/merge": whole_inputs(program.slicing, seen)} if program.slicing.combination else {}
+    return seen, {**slices, **merge}
 
 
 def _changed_inputs(job: Job, program: Program, old: _Side, new: _Side, ordered: set[str]) -> dict[str, list[str]]:

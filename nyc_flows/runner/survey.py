@@ -138,7 +138,8 @@ def _pending(
 
         plan = plan_transform(job, component, inputs)
         slicing = plan.program.slicing
-        pending = Pending(plan.reasons, len(plan.wanted) - len(plan.kept), bookkeeping=not plan.reasons)
+        count = max(len(plan.wanted) - len(plan.kept), int(bool(slicing.combination and plan.reasons)))
+        pending = Pending(plan.reasons, count, bookkeeping=not plan.reasons)
         stored = replace(stored, strategy=slicing.strategy, notes=slicing.notes)
     if manifest and manifest.checks_source != checks_digest(component):
         reasons = (*pending.reasons, "the checks changed")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from nyc_flows.digest import digest
 from nyc_flows.planner.combine import PARTIALS
-from nyc_flows.planner.slicing import WHOLE, Part
+from nyc_flows.planner.slicing import WHOLE, Part, whole_inputs
 from nyc_flows.runner.changes import Plan, plan_changes
 from nyc_flows.runner.compute import Order, compute_slices
 from nyc_flows.runner.compute_frames import compute_frames
@@ -38,7 +38,7 @@ def build_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifes
         columns, fresh = compute_unplanned(job, transform, *orders)
     elif program.query is None:
         # With no rows to work on, the function must still run once to tell its columns.
-        orders = orders or [_order(plan, inputs, WHOLE, program.code, _no_driving_rows(plan))]
+        orders = orders or [_order(plan, inputs, WHOLE, program.code, whole_inputs(slicing, plan.seen))]
         columns, fresh = compute_frames(job, transform, orders, done)
     else:
         columns = program.query.columns
@@ -78,18 +78,13 @@ def _order(plan: Plan, inputs: Mapping[str, Manifest], key: str, recipe: str, pa
     return Order(key, recipe, {name: reading(name, part) for name, part in parts.items()})
 
 
-def _no_driving_rows(plan: Plan) -> dict[str, Part]:
-    divided = plan.program.slicing.divided
-    return {name: Part(() if name in divided else sum(seen.slices.values(), ())) for name, seen in plan.seen.items()}
-
-
 def _merge(
     job: Job, plan: Plan, inputs: Mapping[str, Manifest], partials: tuple[Slice, ...], columns: Schema
 ) -> tuple[Slice, ...]:
     combination = plan.program.slicing.combination
     assert combination
     recipe = digest(plan.program.code, [manifest.data_version for manifest in inputs.values()])
-    whole = _order(plan, inputs, WHOLE, recipe, _no_driving_rows(plan)).inputs
+    whole = _order(plan, inputs, WHOLE, recipe, whole_inputs(plan.program.slicing, plan.seen)).inputs
     merged = Reading(tuple(file for part in partials for file in part.files), combination.partial.columns)
     order = Order(WHOLE, recipe, {**whole, PARTIALS: merged})
     return tuple(compute_slices(job, Query(combination.merge, columns), [order]))

@@ -80,8 +80,9 @@ def _parse(data: bytes) -> Manifest:
 
 
 def _is_whole(store: Store, table: Ref, manifest: Manifest) -> bool:
-    missing = {file.key for file in (*manifest.content.files, *manifest.content.side_files)}
+    """Sizes count too, since a power cut can leave a file short."""
+    missing = {(file.key, file.size) for file in (*manifest.content.files, *manifest.content.side_files)}
     for prefix in (f"{table_folder(table)}part-", f"{side_folder(table)}files/"):
-        if any(key.startswith(prefix) for key in missing):
-            missing -= {entry.key for entry in store.objects.entries(prefix)}
+        if any(key.startswith(prefix) for key, _ in missing):
+            missing -= {(entry.key, entry.size) for entry in store.objects.entries(prefix)}
     return not missing

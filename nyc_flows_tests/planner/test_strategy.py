@@ -59,6 +59,7 @@ def slicing(sql):
         ("SELECT rank() OVER (PARTITION BY t::DATE ORDER BY fare) FROM @trips", "by_month", "trips"),
         ("SELECT zone, avg(fare), count(*) FROM @trips GROUP BY ALL ORDER BY 2 DESC LIMIT 3", "combine", "trips"),
         ("SELECT date_trunc('week', t), sum(fare) FROM @trips GROUP BY 1", "combine", "trips"),
+        ("FROM (SELECT zone, max(fare) AS top FROM @trips GROUP BY 1) ORDER BY top LIMIT 3", "combine", "trips"),
         ("SELECT count(*) FROM @trips", "combine", "trips"),
         (
             "WITH s AS (SELECT zone, sum(fare) f FROM @trips GROUP BY 1) SELECT f / (SELECT sum(f) FROM s) FROM s",
@@ -85,7 +86,7 @@ def test_incremental_strategies(sql, strategy, divided):
         ("SELECT DISTINCT zone FROM @trips", "DISTINCT"),
         ("FROM @trips LIMIT 5", "LIMIT"),
         ("FROM @trips ORDER BY t", "ORDER BY"),
-        ("FROM @trips USING SAMPLE 5", "sample"),
+        ("FROM @trips USING SAMPLE 5", "SAMPLE"),
         ("SELECT t, now() FROM @trips", "now()"),
         ("SELECT t, random() FROM @trips", "random()"),
         ("SELECT COLUMNS('t') FROM @trips", "pattern"),

@@ -114,6 +114,16 @@ def test_a_deleted_object_removes_its_slices_with_no_computing(built):
     assert sorted(file.parent.name for file in built.root.glob("out/wet/*/*.csv")) == ["2016-01-05", "2016-01-06"]
 
 
+@pytest.mark.parametrize("condition", ["true", "false"])
+def test_an_input_that_is_joined_after_an_aggregation_only_merges_again(built, condition):
+    built.write("team/f/some.sql", f"FROM {{{{paid}}}} WHERE {condition}")
+    built.write("team/f/spread.sql", "SELECT n, rain FROM (SELECT count(*) AS n FROM {{some}}), {{weather}} ORDER BY 2")
+    assert built.build()["f.spread"].strategy == "combine"
+    edit(built, "src/weather.csv", "0.5", "0.9")
+    assert computed(built)["spread"] == 1
+    assert built.rows("f.spread", "SELECT max(rain) FROM t") == [(0.9,)]
+
+
 def test_a_full_run_computes_everything_and_changes_nothing(built):
     outcomes = built.build(full=True)
     assert all(outcome.computed for outcome in outcomes.values())
@@ -155,13 +165,15 @@ def test_strategy_incremental_refuses_to_fall_back(built):
     assert "a window without a time key" in built.run()["f.paid"].error
 
 
-@pytest.mark.parametrize("harm", ["optimize", "lose a file", "lose the manifests", "lose the table"])
+@pytest.mark.parametrize("harm", ["optimize", "lose a file", "empty a file", "lose the manifests", "lose the table"])
 def test_a_table_changed_from_outside_is_rebuilt(built, harm):
     table = built.root / "store/f/paid"
     if harm == "optimize":
         DeltaTable(table).optimize.compact()
     elif harm == "lose a file":
         next(table.glob("*.parquet")).unlink()
+    elif harm == "empty a file":
+        next(table.glob("*.parquet")).write_bytes(b"")
     else:
         shutil.rmtree(table / "_nyc" if harm == "lose the manifests" else table)
     assert computed(built)["paid"] == 2
