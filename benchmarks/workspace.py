@@ -100,4 +100,4 @@ def _summarize(exports: Path) -> Answer:
         CAST([{numbers}, tolls_amount, tip_amount, total_amount, precipitation] AS DECIMAL(9, 2)[])
     """
     files = literal(str(exports / "**/*.csv"))
-    return duckdb.sql(f"SELECT count(*), sum(hash({row})) FROM read_csv({files})").fetchall()[0]
+    return duckdb.execute(f"SELECT count(*), sum(hash({row})) FROM read_csv({files})").fetchall()[0]

@@ -18,6 +18,10 @@ def test_a_copy_builds_with_no_warning_and_a_second_run_computes_nothing(example
     first = example.build()
     assert {outcome.state for outcome in first.values()} == {"up_to_date"}
     assert all(outcome.rows and not outcome.rejected for outcome in first.values())
+    assert all(check.passed for outcome in first.values() if outcome.manifest for check in outcome.manifest.checks)
+    rainy = ("wet_days", "yellow_rides", "green_rides", "all_cabs", "rainy_rides")
+    assert [first[f"rainy_rides.{name}"].strategy for name in rainy] == ["map"] * 3 + ["by_month"] * 2
+    assert example.rows("trips.monthly", "SELECT DISTINCT year(month) FROM t") == [(2016,)]
     assert list((example.root / "exports/rainy_rides").glob("*.csv"))
     assert (example.root / "exports/sales_target/shipRegion=RJ").is_dir()
     assert (example.root / "warehouse.duckdb").is_file()

@@ -39,5 +39,6 @@ SELECT
     tolls_amount,
     total_amount
 FROM both_colours
--- Meters lose the time. Many restart in January 2009, and give themselves away by a zone: no file before 2011 has one.
-WHERE year(pickup_at) BETWEEN CASE WHEN pickup_zone IS NULL THEN 2009 ELSE 2011 END AND 2040
+WHERE year(pickup_at) BETWEEN 2009 AND 2040
+  -- A meter that loses the time restarts in January 2009. True trips of that age have no zone and no vendor number.
+  AND (year(pickup_at) >= 2011 OR (pickup_zone IS NULL AND TRY_CAST(vendor AS INTEGER) IS NULL))
