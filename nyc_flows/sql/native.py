@@ -102,7 +102,7 @@ def _check(node: _Node, ctes: frozenset[str], inputs: Collection[str], sql: byte
             )
         case {"type": "FUNCTION", "function_name": name} if _READS_THE_CATALOG.fullmatch(name):
             raise Mistake(f"A query reads only its inputs, so it cannot call {name}().", line())
-        case {"type": "SHOW_REF", "query": None}:
+        case {"type": "SHOW_REF"}:
             raise not_one_select(line())
         case {"class": "PARAMETER"}:
             raise Mistake("A query takes no parameters. Write the value in its place.", line())

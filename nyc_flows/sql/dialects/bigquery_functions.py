@@ -14,7 +14,7 @@ from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.compute_number import divide_whole, try_number
 from nyc_flows.sql.rules.format_time import format_time, parse_time
 from nyc_flows.sql.rules.match_text import count_groups, substring
-from nyc_flows.sql.rules.nest_values import named_struct, with_item
+from nyc_flows.sql.rules.nest_values import CONTAINS, named_struct, with_item
 
 NUMERIC = "DECIMAL(38,9)"
 
@@ -49,6 +49,13 @@ def _extract(field: Value, time: Value) -> Value:
 
 def _truncate_in_zone(time: Value, unit: Value, zone: Value) -> Value:
     return shift.to_utc(shift.truncate(_unit(unit), shift.from_utc(time, zone)), zone)
+
+
+def _date_diff(end: Value, start: Value, unit: Value) -> Value:
+    """Given a TIMESTAMP, it is TIMESTAMP_DIFF."""
+    if {end.type, start.type} <= {"DATE", "DATETIME"}:
+        return shift.count_boundaries(_unit(unit), start, end)
+    return shift.count_whole(unit, start, end)
 
 
 def _timestamp_in_zone(dialect: Semantics, local: Value, zone: Value) -> Value:
@@ -90,8 +97,9 @@ def _mean(over: rows.Over, value: Value) -> Value:
     return rows.exact_mean(over, value, NUMERIC) if value.family == "decimal" else rows.float_mean(over, value)
 
 
-def _array_agg(over: rows.Over, value: Value) -> Value:
-    return (over.present(value) if over.ignore_nulls else over).apply("list($0)", f"{value.type}[]", value)
+def _array_agg(over: rows.Over, value: Value, limit: Value | None = None) -> Value:
+    items = (over.present(value) if over.ignore_nulls else over).apply("list($0)", f"{value.type}[]", value)
+    return build("list_slice($0, 1, $1)", items.type, items, limit) if limit else items
 
 
 FUNCTIONS: Definitions = {
@@ -139,8 +147,7 @@ FUNCTIONS: Definitions = {
     "to_hex(Binary) -> VARCHAR": "lower(hex($0))",
     "generate_uuid() -> VARCHAR": "CAST(uuid() AS VARCHAR)",
     "current_datetime() -> DATETIME": "now()",
-    "date(dialect, Text)": partial(cast_to, "DATE"),
-    "date(date) -> $0": "$0",
+    "date(time)": lambda time: retype(time, "DATE"),
     "date(Integer, Integer, Integer) -> DATE": "make_date($0, $1, $2)",
     "date(timestamp, Text)": lambda time, zone: retype(shift.from_utc(time, zone), "DATE"),
     "datetime(dialect, any)": partial(cast_to, "DATETIME"),
@@ -158,9 +165,8 @@ FUNCTIONS: Definitions = {
     "date_trunc(day, word)": lambda time, unit: shift.truncate(_unit(unit), time),
     "datetime_trunc|timestamp_trunc(time, word)": lambda time, unit: shift.truncate(_unit(unit), time),
     "timestamp_trunc(timestamp, word, Text)": _truncate_in_zone,
-    "date_diff|datetime_diff(time, time, word)": lambda end, start, unit: shift.count_boundaries(
-        _unit(unit), start, end
-    ),
+    "date_diff(day, day, word)": _date_diff,
+    "datetime_diff(time, time, word)": lambda end, start, unit: shift.count_boundaries(_unit(unit), start, end),
     "timestamp_diff(timestamp, timestamp, word)": lambda end, start, unit: shift.count_whole(unit, start, end),
     "last_day(date, word='month')": lambda day, unit: shift.last_day(day, _unit(unit)),
     "format_date|format_datetime|format_timestamp(Text, timestamp)": lambda pattern, time: format_time(
@@ -179,11 +185,7 @@ FUNCTIONS: Definitions = {
     "struct(any*)": named_struct,
     "[](List, Integer) -> item": guarded("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
     "safe [](List, Integer) -> item": "CASE WHEN $1 >= 0 THEN list_extract($0, $1 + 1) END",
-    "in unnest(dialect, List, any)": partial(
-        with_item,
-        "CASE WHEN coalesce(len($0), 0) = 0 THEN FALSE WHEN list_contains($0, $1) THEN TRUE WHEN list_count($0) = len($0) THEN list_contains($0, $1) END",
-        "BOOLEAN",
-    ),
+    "in unnest(dialect, List, any)": partial(with_item, f"coalesce(len($0), 0) > 0 AND {CONTAINS}", "BOOLEAN"),
     "array_length(List) -> BIGINT": "len($0)",
     "array_reverse(List) -> $0": "list_reverse($0)",
     "array_to_string(List, text) -> VARCHAR": "array_to_string($0, $1)",
@@ -196,6 +198,7 @@ FUNCTIONS: Definitions = {
     "logical_or(over, boolean) -> BOOLEAN": "bool_or($0)",
     "string_agg(over, text, text=',')": rows.join_texts,
     "array_agg(over, any)": _array_agg,
+    "array_agg with limit(over, any, Integer)": _array_agg,
     "percentile_cont(over, double, Number)": partial(rows.percentile, "quantile_cont"),
     "percentile_disc(over, any, Number)": partial(rows.percentile, "quantile_disc"),
 }

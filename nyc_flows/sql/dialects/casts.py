@@ -5,7 +5,8 @@ from sqlglot.expressions import DType
 from nyc_flows.sql.dialects.types import NUMBERS, TIMES
 
 DATE = r"\d{4}-\d\d?-\d\d?"
-CLOCK = r"([01]?\d|2[0-3]):\d\d?(:[0-5]?\d(\.\d*)?)?"
+_MINUTES, _SECONDS = r"([01]?\d|2[0-3]):\d\d?", r":[0-5]?\d(\.\d*)?"
+CLOCK = f"{_MINUTES}({_SECONDS})?"
 ZONE = r" ?(Z|[+-]\d\d?(:?\d\d)?|[A-Z][A-Za-z_/]+)"
 FRACTION = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
@@ -33,10 +34,9 @@ WITHOUT_ZONE = rf"regexp_replace($0, '(:\d\d(\.\d*)?){ZONE}\s*$', '\1')"
 DATE_PART = f"regexp_extract($0, '{DATE}')"
 PLAIN_TIME = shaped(f"{DATE}([ T]{CLOCK})?", "TRY_CAST($0 AS TIMESTAMP)")
 
-# DuckDB reads a zone only after seconds, and an offset only with two digits and no space before it.
-_FULL_CLOCK = rf"regexp_replace({_TRIMMED}, '([ T]\d\d?:\d\d?)([^:\d])', '\1:00\2')"
-_TIGHT_OFFSET = rf"regexp_replace(regexp_replace({_FULL_CLOCK}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"
-ZONED_TIME = shaped(f"{DATE}[ T]{CLOCK}{ZONE}", f"CAST(TRY_CAST({_TIGHT_OFFSET} AS TIMESTAMPTZ) AS TIMESTAMP)")
+# DuckDB reads an offset only with two digits and no space before it.
+_TIGHT = rf"regexp_replace(regexp_replace({_TRIMMED}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"
+ZONED_TIME = shaped(f"{DATE}[ T]{_MINUTES}{_SECONDS}{ZONE}", f"CAST(TRY_CAST({_TIGHT} AS TIMESTAMPTZ) AS TIMESTAMP)")
 
 # DuckDB prints 0.5 as .5 where the type has no digit before the point.
 _DECIMAL_TEXT = r"regexp_replace(CAST($0 AS VARCHAR), '^(-?)\.', '\10.')"

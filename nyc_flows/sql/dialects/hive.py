@@ -4,11 +4,18 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
-from nyc_flows.sql.dialects import casts, spark, spark_functions, standard
+from nyc_flows.sql.dialects import casts, spark, standard
 from nyc_flows.sql.dialects.casts import cases, shaped
 from nyc_flows.sql.dialects.patterns import OLD_JAVA
 from nyc_flows.sql.dialects.semantics import Definitions, define, pick
-from nyc_flows.sql.dialects.spark_times import DEFAULT_PATTERN, FIELDS, SECONDS_SINCE_1970, print_unix_time, unix_time
+from nyc_flows.sql.dialects.spark_times import (
+    DEFAULT_PATTERN,
+    FIELDS,
+    INTERVALS,
+    SECONDS_SINCE_1970,
+    print_unix_time,
+    unix_time,
+)
 from nyc_flows.sql.dialects.value import Value, build, retype
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules import shift_time as shift
@@ -17,10 +24,10 @@ from nyc_flows.sql.rules.format_time import format_time
 from nyc_flows.sql.rules.match_text import substring
 
 _AS_IN_SPARK = """
-    + - * / % div mod pmod negative positive abs round bround floor ceil ceiling sign exp ln log log10 log2 pow power
+    div pmod positive abs round bround floor ceil ceiling sign exp ln log log10 log2 pow power
     cbrt sin cos tan asin acos atan degrees radians pi e rand shiftleft shiftright
     coalesce nvl if nullif isnull isnotnull
-    like rlike concat concat_ws length char_length character_length octet_length lower lcase upper ucase initcap reverse
+    rlike concat concat_ws length char_length character_length octet_length lower lcase upper ucase initcap reverse
     repeat replace translate btrim ltrim rtrim ascii chr space instr locate substring_index regexp_extract
     regexp_replace split format_number md5 sha sha1 sha2 hex get_json_object
     current_date current_timestamp year quarter month day dayofmonth dayofweek weekofyear hour minute second
@@ -32,7 +39,7 @@ _AS_IN_SPARK = """
 _CUTS = {"YEAR": "year", "YYYY": "year", "YY": "year", "QUARTER": "quarter", "Q": "quarter"} | dict.fromkeys(
     ["MONTH", "MON", "MM"], "month"
 )
-_START = "CASE WHEN $1 = 0 THEN 1 ELSE $1 END"
+_WIDTH = "CAST(CASE WHEN $1 >= 0 THEN $1 END AS INTEGER)"
 
 
 def _trunc(day: Value, unit: Value) -> Value:
@@ -49,14 +56,8 @@ def _number(text: str) -> Value:
 _FUNCTIONS: Definitions = {
     **{f"{name}(same, same*)": partial(standard.extreme_or_null, name) for name in ("greatest", "least")},
     "sqrt(double) -> DOUBLE": "sqrt(CASE WHEN $0 >= 0 THEN $0 END)",
-    "substring|substr(text, int, int=2147483647)": partial(
-        substring,
-        f"substring($0, {_START}, CASE WHEN -$1 > length($0) THEN 0 ELSE {spark_functions.AT_LEAST_NONE} END)",
-    ),
-    **{
-        f"{side}pad(text, int, text) -> VARCHAR": f"{side}pad($0, CAST(CASE WHEN $1 >= 0 THEN $1 END AS INTEGER), nullif($2, ''))"
-        for side in "lr"
-    },
+    "substring|substr(text, int, int=2147483647)": partial(substring, standard.SUBSTRING_INSIDE),
+    **{f"{side}pad(text, int, text) -> VARCHAR": f"{side}pad($0, {_WIDTH}, nullif($2, ''))" for side in "lr"},
     "cast to a varchar with a length(text, int) -> VARCHAR": "left($0, $1)",
     "to_date(dialect, any)": partial(standard.cast_to, "DATE"),
     "date_format(timestamp, Text)": partial(format_time, OLD_JAVA),
@@ -78,12 +79,13 @@ _FUNCTIONS: Definitions = {
     "variance(over, double) -> DOUBLE": "var_pop($0)",
 }
 
-_OPERATORS = ("bitwise and", "bitwise or", "bitwise xor", "bitwise not", "trim leading", "trim trailing")
-
 HIVE = replace(
     spark.SPARK,
     name="hive",
-    functions=pick(spark.SPARK.functions, *_AS_IN_SPARK.split(), *_OPERATORS) | define(_FUNCTIONS),
+    functions={
+        **pick(spark.SPARK.functions, *_AS_IN_SPARK.split(), "trim leading", "trim trailing"),
+        **define({**INTERVALS, **standard.OPERATORS}, _FUNCTIONS),
+    },
     casts={
         # A number is seconds or milliseconds since 1970, by a setting.
         **{pair: rule for pair, rule in spark.CASTS.items() if pair != ("integer", "timestamp")},

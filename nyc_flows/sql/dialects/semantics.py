@@ -15,11 +15,16 @@ Body = str | Callable[..., Value]
 Definitions = dict[str, Body]
 """Functions by signature: `"lpad|left_pad(text, int, text=' ') -> VARCHAR"`.
 
-A parameter is a kind that the argument is converted to (text, int, double, number, boolean, date, timestamp; time and
-day are either of the last two, and read text as a timestamp or a date; all that are `same` meet in one type), a family that it must already have (Text, Date,
-List...), `any`, `lambda`, or a bare `word` such as DAY. `*` repeats the last. A first parameter `dialect` or `over` is
-no argument: the body is given the Semantics, or the aggregate's clauses. The result of a template is a type, in which
-`$0` is the first argument's, or `item` of that. The first signature of a name that fits is used.
+A parameter is one of:
+- a kind that the argument is cast to: text, int, double, number, boolean, date, timestamp;
+- time or day: a date or a timestamp as it is, with text read as a timestamp or as a date;
+- a family that the argument must already have: Text, Integer, Number, Date, List...;
+- same: all such arguments meet in one type;
+- any, lambda, or word: a bare name such as DAY.
+
+`*` repeats the last. A first parameter `dialect` or `over` is no argument: the body is given the Semantics, or the
+clauses of an aggregate. A template's result is a type, `$0` for the first argument's, or `item` for that of its items.
+The first signature of a name that fits is used.
 """
 
 _SIGNATURE = re.compile(r"(?P<names>[^(]+)\((?P<parameters>.*)\)(?: -> (?P<result>.+))?")

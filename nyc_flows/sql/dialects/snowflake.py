@@ -14,6 +14,13 @@ from nyc_flows.sql.rules.compute_number import bigint_literal, exact_literal, fl
 
 _TEXT_AS_NUMBER = "DECIMAL(18,5)"
 
+# Snowflake does not say how many digits of a float it prints, so only a short one is printed here.
+_SHORT = "printf('%.10g', $0)"
+_FLOAT_TEXT = (
+    f"CASE WHEN CAST({_SHORT} AS DOUBLE) = $0 AND NOT contains({_SHORT}, 'e') THEN {_SHORT}"
+    " ELSE error('The float ' || $0 || ' has too many digits to become text. Cast it to NUMBER(p, s) first.') END"
+)
+
 # Digits alone count from 1970, in the unit that their size suggests.
 _COUNT = "TRY_CAST($0 AS HUGEINT)"
 _SINCE_1970 = (
@@ -66,6 +73,7 @@ SNOWFLAKE = Semantics(
     casts={
         **casts.STANDARD_CASTS,
         ("float", "integer"): "round($0)",
+        ("float", "text"): _FLOAT_TEXT,
         ("integer", "timestamp"): "make_timestamp(CAST($0 AS BIGINT) * 1000000)",
         ("decimal", "timestamp"): "make_timestamp(CAST($0 * 1000000 AS BIGINT))",
         ("timestamp", "text"): "strftime($0, '%Y-%m-%d %H:%M:%S.%g')",

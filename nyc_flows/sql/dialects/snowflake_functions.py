@@ -5,8 +5,16 @@ from functools import partial
 
 from nyc_flows.sql.dialects.patterns import SNOWFLAKE
 from nyc_flows.sql.dialects.semantics import Definitions, Semantics
-from nyc_flows.sql.dialects.spark_functions import AT_LEAST_NONE, SPLIT_PART
-from nyc_flows.sql.dialects.standard import capitalize, cast_to, concat, decode, find_from, guarded
+from nyc_flows.sql.dialects.standard import (
+    SUBSTRING_INSIDE,
+    capitalize,
+    cast_to,
+    concat,
+    decode,
+    find_from,
+    guarded,
+    split_part,
+)
 from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
 from nyc_flows.sql.mistake import Mistake
@@ -30,6 +38,7 @@ _FIELDS = {
     **dict.fromkeys(["epoch_microsecond", "epoch_microseconds"], "epoch_us($0)"),
 }
 _NAMED_FIELDS = "year quarter month week day hour minute second dayofweek dayofweekiso dayofyear weekiso yearofweek"
+_SCALED_EPOCH = "make_timestamp(CAST(CAST($0 AS HUGEINT) * 1000000 // CAST(pow(10, $1) AS HUGEINT) AS BIGINT))"
 _WORD_ENDS = r"""\s!?@"^#$&~_,.:;+*%/|\\\[\](){}<>-"""
 
 
@@ -49,7 +58,7 @@ def _to_number(safe: bool, dialect: Semantics, value: Value, precision: Value, s
 
 
 def _to_number_by_format(safe: bool, text: Value, format_: Value, precision: Value, scale: Value) -> Value:
-    return read_number(safe, text, format_, _decimal(precision, scale), signed=True)
+    return read_number(safe, text, format_, _decimal(precision, scale), loose=True)
 
 
 def _decimal(precision: Value, scale: Value) -> str:
@@ -71,7 +80,7 @@ def _conversions(try_: str) -> Definitions:
         f"{named('to_boolean')}(dialect, any)": partial(cast_to, "BOOLEAN", safe=safe),
         f"{timestamps}(dialect, any)": partial(cast_to, "TIMESTAMP", safe=safe),
         f"{timestamps}(Text, Text)": partial(parse_time, SNOWFLAKE, safe),
-        f"{timestamps}(Integer, Integer) -> TIMESTAMP": "make_timestamp(CAST(CAST($0 AS HUGEINT) * 1000000 // CAST(pow(10, $1) AS HUGEINT) AS BIGINT))",
+        f"{timestamps}(Integer, Integer) -> TIMESTAMP": _SCALED_EPOCH,
         f"{dates}(dialect, any)": partial(cast_to, "DATE", safe=safe),
         f"{dates}(Text, Text)": lambda text, pattern: retype(parse_time(SNOWFLAKE, safe, text, pattern), "DATE"),
     }
@@ -146,11 +155,8 @@ FUNCTIONS: Definitions = {
     "regexp_substr(text, text, int=1, int=1, Text='c', int=-1)": _regexp_substr,
     "regexp_replace(text, text, text='') -> VARCHAR": "regexp_replace($0, $1, $2, 'g')",
     "regexp_count(text, text) -> BIGINT": "len(regexp_extract_all($0, $1))",
-    "substring|substr(text, int, int=2147483647)": partial(
-        substring,
-        f"substring($0, CASE WHEN $1 = 0 THEN 1 ELSE $1 END, CASE WHEN -$1 > length($0) THEN 0 ELSE {AT_LEAST_NONE} END)",
-    ),
-    "split_part(text, text, int) -> VARCHAR": SPLIT_PART.format("CASE WHEN $2 = 0 THEN 1 ELSE $2 END"),
+    "substring|substr(text, int, int=2147483647)": partial(substring, SUBSTRING_INSIDE),
+    "split_part(text, text, int) -> VARCHAR": split_part("1"),
     "position|charindex(text, text, int=1) -> BIGINT": find_from("$0", "$1"),
     "concat_ws(text, text*)": _concat_ws,
     "len(text) -> BIGINT": "length($0)",
@@ -186,7 +192,7 @@ FUNCTIONS: Definitions = {
     "mode(over, any) -> $0": "mode($0)",
     "percentile_cont(over, number)": partial(rows.percentile_within_group, "quantile_cont"),
     "percentile_disc(over, number)": partial(rows.percentile_within_group, "quantile_disc"),
-    "count_if(over, boolean) -> BIGINT": "sum(CASE WHEN $0 THEN 1 END)",
+    "count_if(over, boolean) -> BIGINT": "count(CASE WHEN $0 THEN 1 END)",
     "booland_agg(over, boolean) -> BOOLEAN": "bool_and($0)",
     "boolor_agg(over, boolean) -> BOOLEAN": "bool_or($0)",
     "listagg(over, text, text='')": _listagg,

@@ -6,10 +6,12 @@ from decimal import Decimal
 
 from sqlglot.expressions import DType
 
-from nyc_flows.sql.dialects import casts, spark_functions, standard
+from nyc_flows.sql.dialects import casts, spark_numbers, standard
 from nyc_flows.sql.dialects.casts import cases, shaped
 from nyc_flows.sql.dialects.semantics import Semantics, define
-from nyc_flows.sql.dialects.spark_times import TIMES
+from nyc_flows.sql.dialects.spark_collections import COLLECTIONS
+from nyc_flows.sql.dialects.spark_texts import TEXTS
+from nyc_flows.sql.dialects.spark_times import INTERVALS, TIMES
 from nyc_flows.sql.dialects.types import DAYS, MAX_DIGITS, SECONDS, decimal, family
 from nyc_flows.sql.dialects.value import Value, constant
 from nyc_flows.sql.rules.compute_number import exact_literal, float_literal
@@ -30,7 +32,7 @@ CASTS = {
     **casts.STANDARD_CASTS,
     ("float", "integer"): "trunc($0)",
     ("decimal", "integer"): "trunc($0)",
-    ("float", "decimal"): "CASE WHEN isfinite($0) THEN CAST($0 AS VARCHAR) END",
+    ("float", "decimal"): "CASE WHEN isfinite($0) THEN CAST(CAST($0 AS DOUBLE) AS VARCHAR) END",
     ("float", "text"): _FLOAT_TEXT,
     ("timestamp", "text"): "CAST($0 AS TIMESTAMP)",
     ("timestamp", "integer"): "floor(epoch($0))",
@@ -97,11 +99,13 @@ SPARK = Semantics(
         standard.SCALARS,
         standard.AGGREGATES,
         standard.NEWER_AGGREGATES,
-        {**TIMES, **standard.OPERATORS},
-        spark_functions.NUMBERS,
-        {**spark_functions.COLLECTIONS, **spark_functions.TEXTS},
-        spark_functions.NULLS,
-        spark_functions.AGGREGATES,
+        {**INTERVALS, **spark_numbers.TEXT_OPERANDS, **standard.OPERATORS},
+        spark_numbers.NUMBERS,
+        spark_numbers.NULLS,
+        spark_numbers.AGGREGATES,
+        TIMES,
+        TEXTS,
+        COLLECTIONS,
     ),
     types=TYPES,
     casts=CASTS,

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from nyc_flows.sql.dialects.casts import WITHOUT_ZONE
 from nyc_flows.sql.dialects.patterns import JAVA
 from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import cast_to
@@ -73,7 +74,7 @@ def _conversions(name: str, type_: str, safe: bool) -> Definitions:
     }
 
 
-TIMES: Definitions = {
+INTERVALS: Definitions = {
     f"-(Date, Date) -> {DAYS}": "to_days(CAST($0 - $1 AS INTEGER))",
     **{
         f"-({kinds}) -> {SECONDS}": "to_microseconds(epoch_us($0) - epoch_us($1))"
@@ -82,12 +83,19 @@ TIMES: Definitions = {
     "*(Interval, Integer) -> $0": "$0 * $1",
     "*(Integer, Interval) -> $1": "$1 * $0",
     **{f"{sign}(Interval, Interval)": partial(shift.add_intervals, sign) for sign in "+-"},
+}
+
+TIMES: Definitions = {
     "now|localtimestamp() -> TIMESTAMP": "now()",
     "curdate() -> DATE": "current_date",
     **_conversions("to_date", "DATE", safe=False),
     **_conversions("try_to_date", "DATE", safe=True),
     **_conversions("to_timestamp|to_timestamp_ltz", "TIMESTAMP", safe=False),
     **_conversions("try_to_timestamp", "TIMESTAMP", safe=True),
+    "to_timestamp_ntz(dialect, Text)": (
+        lambda dialect, text: cast_to("TIMESTAMP", dialect, build(WITHOUT_ZONE, "VARCHAR", text))
+    ),
+    "to_char|to_varchar(time, Text)": partial(format_time, JAVA),
     "date_format(timestamp, Text)": partial(format_time, JAVA),
     "unix_timestamp() -> BIGINT": "epoch_us(now()) // 1000000",
     f"unix_timestamp|to_unix_timestamp(Text, Text={DEFAULT_PATTERN})": partial(unix_time, JAVA, False),
@@ -103,12 +111,12 @@ TIMES: Definitions = {
     "timestamp_micros(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT))",
     "make_date(int, int, int) -> DATE": "make_date($0, $1, $2)",
     "make_timestamp(int, int, int, int, int, double) -> TIMESTAMP": "make_timestamp($0*)",
-    **{f"{name}(time) -> INTEGER": FIELDS[name] for name in ("year", "quarter", "month", "day", "dayofweek")},
+    **{f"{name}(day) -> INTEGER": FIELDS[name] for name in ("year", "quarter", "month", "day", "dayofweek")},
     **{f"{name}(timestamp) -> INTEGER": FIELDS[name] for name in ("hour", "minute", "second")},
-    "dayofmonth(time) -> INTEGER": "day($0)",
-    "dayofyear(time) -> INTEGER": "dayofyear($0)",
-    "weekofyear(time) -> INTEGER": "week($0)",
-    "weekday(time) -> INTEGER": "isodow($0) - 1",
+    "dayofmonth(day) -> INTEGER": "day($0)",
+    "dayofyear(day) -> INTEGER": "dayofyear($0)",
+    "weekofyear(day) -> INTEGER": "week($0)",
+    "weekday(day) -> INTEGER": "isodow($0) - 1",
     "dayname(date) -> VARCHAR": "strftime($0, '%a')",
     "monthname(date) -> VARCHAR": "strftime($0, '%b')",
     "extract(word, time)": _extract,

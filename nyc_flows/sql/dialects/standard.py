@@ -1,5 +1,6 @@
 """Operators and functions that mean the same in every dialect that has them."""
 
+import re
 from functools import partial
 
 from nyc_flows.sql.dialects.semantics import Definitions, Semantics
@@ -45,9 +46,16 @@ def _nullif(dialect: Semantics, value: Value, other: Value) -> Value:
     return build("CASE WHEN $1 = $2 THEN NULL ELSE $0 END", value.type, value, *comparable(dialect, [value, other]))
 
 
+def split_part(at_zero: str) -> str:
+    pieces = "CASE WHEN $1 = '' THEN [$0] ELSE string_split($0, $1) END"
+    part = f"list_extract({pieces}, CASE WHEN $2 = 0 THEN {at_zero} ELSE $2 END)"
+    return f"CASE WHEN $0 || $1 || $2 IS NOT NULL THEN coalesce({part}, '') END"
+
+
 def guarded(fault: str, template: str) -> str:
-    """`template`, where the dialect fails on arguments that DuckDB would take."""
-    return f"CASE WHEN {fault} THEN error('An argument of {template.partition('(')[0].split()[-1]}() is out of range.') ELSE {template} END"
+    """`template`, where the dialect fails on arguments that DuckDB would take. `fault` names the culprit first."""
+    culprit = re.findall(r"\$\d", fault)[0]
+    return f"CASE WHEN {fault} THEN error('The argument ' || {culprit} || ' is out of range.') ELSE {template} END"
 
 
 def pad(side: str) -> str:
@@ -71,6 +79,12 @@ def capitalize(delimiters: str) -> str:
         f"array_to_string(list_transform({words}, lambda __word: upper(left(__word, 1)) || substring(__word, 2)), '')"
     )
 
+
+SUBSTRING = "substring($0, CASE WHEN $1 = 0 THEN 1 ELSE $1 END, CASE WHEN $2 < 0 THEN 0 ELSE $2 END)"
+SUBSTRING_INSIDE = f"CASE WHEN -$1 > length($0) THEN left($0, 0 * $2) ELSE {SUBSTRING} END"
+"""Empty if it would start before the text."""
+REVERSE = "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')"
+UPPER = "upper(replace($0, 'ß', 'SS'))"
 
 _FLOAT_FUNCTIONS = "acos asin atan cbrt cos cosh degrees exp radians sin sinh sqrt tan tanh"
 _STATISTICS = "stddev_pop stddev_samp var_pop var_samp"
@@ -109,8 +123,8 @@ SCALARS: Definitions = {
     "length|char_length|character_length(Binary) -> BIGINT": "octet_length($0)",
     "length|char_length|character_length(text) -> BIGINT": "length($0)",
     "lower(text) -> VARCHAR": "lower($0)",
-    "upper(text) -> VARCHAR": "upper(replace($0, 'ß', 'SS'))",
-    "reverse(text) -> VARCHAR": "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')",
+    "upper(text) -> VARCHAR": UPPER,
+    "reverse(text) -> VARCHAR": REVERSE,
     "repeat(text, int) -> VARCHAR": "repeat($0, $1)",
     "replace(text, text, text='') -> VARCHAR": "replace($0, $1, $2)",
     "translate(text, text, text) -> VARCHAR": "translate($0, $1, $2)",

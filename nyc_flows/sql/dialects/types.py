@@ -11,7 +11,7 @@ ZONED = "TIMESTAMP WITH TIME ZONE"
 MAX_DIGITS = 38
 
 # DuckDB has one INTERVAL. These say what it holds, which decides what adding it to a date gives.
-MONTHS, DAYS, SECONDS = "INTERVAL MONTH", "INTERVAL DAY", "INTERVAL SECOND"
+MONTHS, DAYS, MINUTES, SECONDS = "INTERVAL MONTH", "INTERVAL DAY", "INTERVAL MINUTE", "INTERVAL SECOND"
 
 INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
 NUMBERS = frozenset({"integer", "decimal", "float"})
@@ -44,6 +44,10 @@ def digits(type_: str) -> tuple[int, int]:
         return INTEGER_DIGITS[type_], 0
     precision, scale = re.findall(r"\d+", type_)
     return int(precision), int(scale)
+
+
+def finest_interval(*types: str) -> str:
+    return next(type_ for type_ in (SECONDS, MINUTES, DAYS, MONTHS) if type_ in types)
 
 
 def parts(type_: str) -> list[Column]:

@@ -30,7 +30,7 @@ class Value:
 
     @property
     def is_random(self) -> bool:
-        return bool(re.search(r"\b(random|uuid)\(\)", self.sql))
+        return bool(re.search(r"\b(random|uuid)\(\)", re.sub(_QUOTED, "", self.sql)))
 
     @property
     def digits(self) -> tuple[int, int]:
@@ -58,13 +58,17 @@ def constant(value: str | int) -> Value:
         return Value(literal(value), "VARCHAR", value)
     if isinstance(value, bool):
         return Value(str(value).upper(), "BOOLEAN", value)
+    if value == -(2**31):
+        return Value(f"CAST({value} AS INTEGER)", "INTEGER", value)
     return Value(f"({value})" if value < 0 else str(value), "INTEGER" if abs(value) < 2**31 else "BIGINT", value)
 
 
 def build(template: str, type_: str, *args: Value) -> Value:
     """A template that gives `type_` as it is. `$0` stands for the first argument, and `$1*` for the rest."""
     used = [int(index) for index, _ in _PLACEHOLDER.findall(template)]
-    if any(used.count(i) > 1 and (arg.is_random or _is_long(arg)) for i, arg in enumerate(args)):
+    repeated = [arg for i, arg in enumerate(args) if used.count(i) > 1 and arg.constant is None]
+    # A lambda's body can hold no aggregate or subquery.
+    if any(arg.is_random or len(arg.sql) > _LONGEST_REPEATED or "lambda" in template for arg in repeated):
         return once(lambda *names: Value(_fill(template, names), type_), args)
     return Value(_fill(template, args), type_)
 
@@ -99,10 +103,6 @@ def attempt(body: Callable[..., Value], args: Sequence[Value]) -> Value:
         return replace(result, sql=f"TRY({quiet})", constant=None, printed=None)
 
     return once(tried, args)
-
-
-def _is_long(arg: Value) -> bool:
-    return arg.constant is None and len(arg.sql) > _LONGEST_REPEATED
 
 
 def _fill(template: str, args: Sequence[Value]) -> str:

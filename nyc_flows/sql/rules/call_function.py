@@ -1,6 +1,6 @@
 """A call, by the first of the dialect's signatures for it that the arguments fit."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from nyc_flows.errors import suggest
 from nyc_flows.sql.dialects.semantics import Function, Semantics
@@ -14,7 +14,7 @@ from nyc_flows.sql.rules.unify_types import unify_types
 _SCALARS = NUMBERS | TIMES | {"text", "boolean", "binary"}
 
 # For each kind of parameter: the families that pass as they are, those that are cast, and the type they are cast to.
-_KINDS: dict[str, tuple[frozenset[str] | set[str], frozenset[str] | set[str], str]] = {
+_KINDS: dict[str, tuple[Set[str], Set[str], str]] = {
     "text": (set(), _SCALARS, "VARCHAR"),
     "word": ({"text"}, set(), "VARCHAR"),
     "int": ({"integer"}, NUMBERS | {"text"}, "INTEGER"),
@@ -25,7 +25,7 @@ _KINDS: dict[str, tuple[frozenset[str] | set[str], frozenset[str] | set[str], st
     "timestamp": (set(), TIMES | {"text"}, "TIMESTAMP"),
     "time": (TIMES, {"text"}, "TIMESTAMP"),
     "day": (TIMES, {"text"}, "DATE"),
-    "Text": ({"text"}, set(), "VARCHAR"),
+    "Text": ({"text", "null"}, set(), "VARCHAR"),
     "Integer": ({"integer"}, set(), "INTEGER"),
     "Number": (NUMBERS, set(), "INTEGER"),
 }

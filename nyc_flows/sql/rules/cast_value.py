@@ -30,7 +30,7 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
     kind = family(target)
     if value.printed and kind in TIMES:
         value = value.printed
-    if value.type == target or (value.type, target) == (ZONED, "TIMESTAMP") and not safe:
+    if value.type == target or ((value.type, target) == (ZONED, "TIMESTAMP") and not safe):
         return value
     if value.family == "null" or (not safe and _is_plain(value, kind)):
         return retype(value, target)
@@ -70,7 +70,7 @@ def _is_plain(value: Value, kind: str) -> bool:
 
 
 def _template(rule: str, value: Value, target: str, safe: bool) -> str:
-    cannot_fail = family(target) == "text" or value.family in TIMES and family(target) in TIMES
+    cannot_fail = family(target) == "text" or (value.family in TIMES and family(target) in TIMES)
     if cannot_fail or not (safe or value.family == "text"):
         return f"CAST({rule} AS {target})"
     tried = f"TRY_CAST({rule} AS {target})"

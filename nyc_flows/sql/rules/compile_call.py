@@ -42,6 +42,8 @@ def compile_call(node: exp.Expr, scope: Scope) -> Value:
     safe = isinstance(node, exp.SafeFunc)
     call, over = _peel(node.this if safe else node, _CLAUSES, Over(), scope)
     name, nodes = _name_and_arguments(call, scope)
+    if nodes and isinstance(nodes[-1], exp.Limit):
+        name, nodes = f"{name} with limit", [*nodes[:-1], nodes[-1].this, nodes[-1].expression]
     if any(function.given == "over" for function in signatures(scope.dialect, name)):
         if over.window is None:
             # In ORDER BY sum(x), x is the column even if the select list has an x.

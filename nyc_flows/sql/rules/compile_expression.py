@@ -30,8 +30,8 @@ _OPERATORS = {
     exp.BitwiseAnd: "bitwise and",
     exp.BitwiseOr: "bitwise or",
     exp.BitwiseXor: "bitwise xor",
-    exp.BitwiseLeftShift: "shiftleft",
-    exp.BitwiseRightShift: "shiftright",
+    exp.BitwiseLeftShift: "<<",
+    exp.BitwiseRightShift: ">>",
     exp.RegexpLike: "rlike",
 }
 

@@ -39,6 +39,8 @@ def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value
     (p1, s1), (p2, s2) = left.digits, right.digits
     if operator == "*" and s1 + s2 > MAX_DIGITS:
         raise Mistake(f"The product of {left.type} and {right.type} has too many decimal places. Round one first.")
+    if operator == "*" and p1 + p2 > MAX_DIGITS and s1 + s2 >= _DIGITS_IN_64_BITS:
+        return _multiply_in_parts(left, right, target)
     # DuckDB keeps the product of two 64-bit decimals in 64 bits, where it may not fit.
     wide = retype(left, decimal(MAX_DIGITS if p1 + p2 > _DIGITS_IN_64_BITS else p1, s1))
     other = _or_null(dialect, right) if operator == "%" else right
@@ -71,7 +73,7 @@ def round_number(function: str, value: Value, places: Value) -> Value:
     precision, scale = value.digits
     kept = min(scale, max(count, 0))
     target = decimal(max(precision - scale + 1, 1 - count) + kept, kept)
-    return build_as(f"{function}($0, $1)", target, retype(value, decimal(precision + 1, scale)), places)
+    return build_as(f"{function}($0, $1)", target, retype(value, decimal(precision + 1, scale)), constant(count))
 
 
 def round_as_printed(function: str, value: Value, places: Value) -> Value:
@@ -79,10 +81,11 @@ def round_as_printed(function: str, value: Value, places: Value) -> Value:
     if value.family != "float":
         return round_number(function, value, places)
     count = places.as_integer("number of decimal places")
+    text = "CAST(CAST($0 AS DOUBLE) AS VARCHAR)"
     if function == "round" and 0 <= count <= 20:
-        printed = f"TRY_CAST(CAST($0 AS VARCHAR) AS {decimal(MAX_DIGITS, count)})"
+        printed = f"TRY_CAST({text} AS {decimal(MAX_DIGITS, count)})"
     else:
-        printed = f"{function}(TRY_CAST(CAST($0 AS VARCHAR) AS DECIMAL(38,20)), {count})"
+        printed = f"{function}(TRY_CAST({text} AS DECIMAL(38,20)), {count})"
     return build(f"coalesce(CAST({printed} AS {value.type}), $0)", value.type, value)
 
 
@@ -114,6 +117,14 @@ def bigint_literal(number: int) -> Value:
     if not -(2**63) <= number < 2**63:
         return exact_literal(Decimal(number))
     return Value(retype(constant(number), "BIGINT").sql, "BIGINT", number)
+
+
+def _multiply_in_parts(left: Value, right: Value, target: str) -> Value:
+    """With all its decimal places, the product would have little room before the point."""
+    s1, s2 = left.digits[1], right.digits[1]
+    kept = max(s1, s2, digits(target)[1] + 1)
+    a, b = f"CAST($0 - trunc($0) AS {decimal(MAX_DIGITS, s1)})", f"CAST($1 - trunc($1) AS {decimal(MAX_DIGITS, s2)})"
+    return build_as(f"trunc($0) * $1 + {a} * trunc($1) + trunc({a} * {b}, {kept})", target, left, right)
 
 
 def _division(operator: str, dialect: Semantics, divisor: Value) -> str:

@@ -22,7 +22,7 @@ class Element:
 @dataclass(frozen=True)
 class PatternLanguage:
     token: str
-    """Splits a pattern. Its group `element` must name one. Other matches are text: the group `quoted`, or one character."""
+    """Splits a pattern into the group `element` and text, which is the group `quoted` or one character."""
     elements: Mapping[str, Element]
     century_starts: int
     """The earliest year that two digits stand for."""
@@ -66,6 +66,8 @@ def _strptime(language: PatternLanguage, text: str, codes: list[str]) -> tuple[s
     if "%z" in codes:
         offset = r"(Z|[+-]\d\d:?\d\d)$" if language.keeps_clock else "Z$"
         text = f"regexp_replace({text}, '{offset}', '+00')"
+    if "%p" not in codes and ("%I" in codes or "%-I" in codes):
+        text, codes = f"'AM ' || {text}", ["%p ", *codes]
     if not any("%Y" in code or "%y" in code for code in codes):
         text, codes = f"'1970 ' || {text}", ["%Y ", *codes]
     read = f"CAST(try_strptime({text}, $3) AS TIMESTAMP)"

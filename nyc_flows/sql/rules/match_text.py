@@ -1,6 +1,7 @@
 """Regular expressions, LIKE and substrings."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from nyc_flows.sql.dialects.value import Value, build, constant, retype
@@ -39,6 +40,8 @@ def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
     def rewrite(match: re.Match[str]) -> str:
         return rf"\{match[1]}" if match[1] else match[2].replace("\\", "\\\\")
 
+    if replacement.constant != "":
+        _refuse_empty_matches(pattern)
     if isinstance(replacement.constant, str):
         replacement = constant(re.sub(r"\$(\d)|\\(.)", rewrite, replacement.constant))
     else:
@@ -47,18 +50,31 @@ def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
 
 
 def java_split(text: Value, pattern: Value, limit: Value) -> Value:
-    pieces = with_java_regex("regexp_split_to_array($0, $1)", "VARCHAR[]", text, pattern)
+    _refuse_empty_matches(pattern)
+    template = "CASE WHEN $0 = '' THEN [''] ELSE regexp_split_to_array($0, $1) END"
+    pieces = with_java_regex(template, "VARCHAR[]", text, pattern)
     count = limit.as_integer("limit")
     if count <= 0:
         return pieces
-    before_last = constant(f"^(?:(?s:.*?)(?:{java_regex(pattern).as_text('regular expression')})){{{count - 1}}}")
-    template = f"CASE WHEN len($0) <= {count} THEN $0 ELSE list_append(list_slice($0, 1, {count - 1}), regexp_replace($1, $2, '')) END"
-    return build(template, "VARCHAR[]", pieces, text, before_last)
+    separator = java_regex(pattern).as_text("regular expression")
+    before_last = constant(f"^(?:(?s:.*?)(?:{separator})){{{count - 1}}}")
+    joined_rest = f"list_append(list_slice($0, 1, {count - 1}), regexp_replace($1, $2, ''))"
+    return build(f"CASE WHEN len($0) > {count} THEN {joined_rest} ELSE $0 END", "VARCHAR[]", pieces, text, before_last)
 
 
 def count_groups(pattern: Value) -> int:
     plain = re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "x", pattern.as_text("regular expression"))
     return len(re.findall(r"\((?!\?)|\(\?P?<\w", plain))
+
+
+def _refuse_empty_matches(pattern: Value) -> None:
+    """After a match Java may match nothing at the same place, where RE2 moves on."""
+    if not isinstance(pattern.constant, str) or pattern.constant.startswith("^"):
+        return
+    outline = re.sub(r"\\[pP]\{\w+\}|\\.|\[(?:\\.|[^\]])*\]", "x", pattern.constant)
+    with suppress(re.error):
+        if re.search("[*?{|]", outline) and re.fullmatch(outline, ""):
+            raise Mistake(f"The regular expression '{pattern.constant}' can match nothing. Write + in place of *.")
 
 
 def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:

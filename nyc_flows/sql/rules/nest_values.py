@@ -8,6 +8,9 @@ from nyc_flows.sql.dialects.value import Value, build, constant
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.unify_types import common_type, convert, unify_types
 
+CONTAINS = "CASE WHEN list_contains($0, $1) THEN TRUE WHEN list_count($0) = len($0) THEN list_contains($0, $1) END"
+"""As IN: null if the item is not in the list, but a null is."""
+
 
 def read_field(value: Value, name: str) -> Value:
     """A struct's field, that field of each struct in a list, or a map's value."""

@@ -18,7 +18,7 @@ def parse_query(text: str, name: str) -> exp.Expr:
     try:
         statements = _parser(name)(dialect=dialect).parse(tokenizer.tokenize(text), text)
     except TokenError:
-        raise Mistake("A quote or a comment is never closed.", _line_of_open_quote(tokenizer, text)) from None
+        raise Mistake("A string, name or comment is unterminated.", _line_of_open_quote(tokenizer, text)) from None
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         problem = re.sub(r" but got <Token.*| for <class.*", "", first.get("description") or "It is incomplete")
@@ -61,6 +61,9 @@ def _parser(name: str) -> type[Parser]:
         "FUNCTION_PARSERS": {key: parse for key, parse in base.FUNCTION_PARSERS.items() if key in _SPECIAL_CALLS},
         "NO_PAREN_FUNCTION_PARSERS": {key: base.NO_PAREN_FUNCTION_PARSERS[key] for key in ("ANY", "CASE")},
         "STRICT_CAST": True,
+        # Or array(1, 2)[0] would be read as the array [0].
+        "ARRAY_CONSTRUCTORS": {"ARRAY": exp.Array} if name == "bigquery" else {},
+        "_warn_unsupported": lambda _: None,
     }
     if name == "hive":
         # sqlglot's Hive parser drops the length of VARCHAR(n), to which Hive cuts the text.

@@ -12,8 +12,8 @@ _FORMAT = re.compile(
 _SIGNS = {"": "", "S": "[+-]?", "MI": "-?"}
 
 
-def read_number(safe: bool, text: Value, format_: Value, target: str | None = None, *, signed: bool = False) -> Value:
-    """With no `target`, the format gives the type. `signed` lets a sign come first though the format has none."""
+def read_number(safe: bool, text: Value, format_: Value, target: str | None = None, *, loose: bool = False) -> Value:
+    """With no `target`, the format gives the type. With `loose`, a sign needs no S and a 0 no digit."""
     parts = _FORMAT.fullmatch(format_.as_text("format"))
     if not parts or not re.search("[09]", parts[0]):
         raise Mistake(
@@ -25,19 +25,18 @@ def read_number(safe: bool, text: Value, format_: Value, target: str | None = No
     read = f"TRY_CAST(CASE WHEN regexp_full_match($0, $1) THEN {digits} END AS {target})"
     if not safe:
         read = f"coalesce({read}, error('Cannot read ''' || $0 || ''' with the format ' || $2 || '.'))"
-    return build(read, target, text, constant(_shape(parts, signed)), format_)
+    return build(read, target, text, constant(_shape(parts, loose)), format_)
 
 
-def _shape(parts: re.Match[str], signed: bool) -> str:
+def _shape(parts: re.Match[str], loose: bool) -> str:
     before, after = (_SIGNS[(parts[name] or "").upper()] for name in ("before", "after"))
-    first, *groups = re.split("[,Gg]", parts["whole"])
-    # The number may start in any group, and from there on each group is full.
-    starts = [
-        rf"\d{{{int(bool(groups[i:]))},{len(group)}}}" + "".join(rf",\d{{{len(full)}}}" for full in groups[i:])
-        for i, group in enumerate([first, *groups])
-        if group or not groups[i:]
-    ]
-    whole = rf"\d{{{len(first)}}}" if first.startswith("0") and not groups else "|".join(starts)
+    groups = re.split("[,Gg]", parts["whole"])
+    is_full = [group.startswith("0") and not loose for group in groups]
+    shapes = [rf"\d{{{len(group) if full else 0},{len(group)}}}" for group, full in zip(groups, is_full, strict=True)]
+    # Leading groups may be left out, up to the first that must be full.
+    whole = "|".join(",".join(shapes[i:]) for i in range(len(groups)) if not any(is_full[:i]))
     fraction = "" if parts["fraction"] is None else rf"(\.\d{{0,{len(parts['fraction'])}}})?"
     currency = r"\$" if parts["currency"] else ""
-    return rf"\s*{before or _SIGNS['S'] * (signed and not after)}{currency}({whole}){fraction}{after}\s*"
+    if loose:
+        return rf"\s*{before or _SIGNS['S'] * (not after)}{currency}({whole}){fraction}{after}\s*"
+    return rf"{before}{currency}\s*({whole}){fraction}\s*{after}"

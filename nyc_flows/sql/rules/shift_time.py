@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from functools import partial, reduce
 
-from nyc_flows.sql.dialects.types import DAYS, MONTHS, SECONDS
+from nyc_flows.sql.dialects.types import DAYS, MINUTES, MONTHS, SECONDS, finest_interval
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
 from nyc_flows.sql.mistake import Mistake
 
@@ -47,7 +47,8 @@ def interval(word: str, count: Value) -> Value:
         return build(f"to_months(CAST($0 AS INTEGER) * {_MONTHS_IN[unit]})", MONTHS, count)
     if unit in _DAYS_IN:
         return build(f"to_days(CAST($0 AS INTEGER) * {_DAYS_IN[unit]})", DAYS, count)
-    return build(f"to_microseconds(CAST($0 AS BIGINT) * {_MICROSECONDS_IN[unit]})", SECONDS, count)
+    type_ = SECONDS if unit.endswith("second") else MINUTES
+    return build(f"to_microseconds(CAST($0 AS BIGINT) * {_MICROSECONDS_IN[unit]})", type_, count)
 
 
 def read_interval(text: str) -> Value:
@@ -64,13 +65,12 @@ def read_interval(text: str) -> Value:
 
 
 def add_intervals(operator: str, left: Value, right: Value) -> Value:
-    types = (left.type, right.type)
-    return build(f"$0 {operator} $1", next(type_ for type_ in (SECONDS, MONTHS, DAYS) if type_ in types), left, right)
+    return build(f"$0 {operator} $1", finest_interval(left.type, right.type), left, right)
 
 
 def shift_time(operator: str, time: Value, step: Value) -> Value:
     """A date stays a date unless the step has a time of day."""
-    type_ = "TIMESTAMP" if time.family == "date" and step.type == SECONDS else time.type
+    type_ = "TIMESTAMP" if time.family == "date" and step.type in (MINUTES, SECONDS) else time.type
     return build_as(f"$0 {operator} $1", type_, time, step)
 
 

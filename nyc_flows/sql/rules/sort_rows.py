@@ -14,7 +14,9 @@ from nyc_flows.sql.rules.resolve_name import Field, Scope
 def sort_rows(node: exp.Expr, outputs: list[Field], scope: Scope) -> list[str]:
     """The clauses that `node` has."""
     clauses = []
-    if order := node.args.get("order"):
+    # SORT BY orders each of Spark's partitions alone, so it matters only for the rows that a LIMIT keeps.
+    partly = node.args.get("limit") and (node.args.get("sort") or node.args.get("cluster"))
+    if order := node.args.get("order") or partly:
         scope = replace(scope, preferred=tuple(outputs))
         clauses.append(f"ORDER BY {', '.join(sql for key in order.expressions for sql in _keys(key, outputs, scope))}")
     if limit := node.args.get("limit"):

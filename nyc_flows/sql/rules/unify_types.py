@@ -10,12 +10,12 @@ from nyc_flows.sql.dialects.types import (
     MAX_DIGITS,
     NULL,
     NUMBERS,
-    SECONDS,
     TIMES,
     ZONED,
     decimal,
     digits,
     family,
+    finest_interval,
     nest,
     parts,
 )
@@ -85,7 +85,7 @@ def _wider(dialect: Semantics, left: str, right: str) -> str:
     if kinds <= TIMES:
         return next(type_ for type_ in (ZONED, "TIMESTAMP", "DATETIME") if type_ in (left, right))
     if kinds == {"interval"}:
-        return SECONDS
+        return finest_interval(left, right)
     if "text" in kinds and kinds <= NUMBERS | TIMES | {"text", "boolean"}:
         return dialect.text_meets(left if right == "VARCHAR" else right)
     if kinds in ({"list"}, {"map"}, {"struct"}) and len(parts(left)) == len(parts(right)):

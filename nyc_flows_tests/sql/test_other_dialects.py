@@ -1,0 +1,328 @@
+"""Snowflake, BigQuery and Hive. No server of theirs is at hand, so the expected values follow their manuals."""
+
+from dataclasses import replace
+from datetime import date, datetime
+from decimal import Decimal as D
+
+import duckdb
+import pytest
+import sqlglot
+
+from nyc_flows.errors import FlowsError
+from nyc_flows_tests.support.dialects import Tables
+
+FAILS = object()
+at = datetime.fromisoformat
+
+# 3 January 2021 is a Sunday, in the last ISO week of 2020.
+ROW = """
+    SELECT 7::BIGINT AS i, 0::BIGINT AS zero, 2.5::DOUBLE AS x, 2.50::DECIMAL(8,2) AS m, 'hello' AS s,
+        NULL::VARCHAR AS nothing, DATE '2021-01-03' AS d, TIMESTAMP '2021-01-03 23:30:15.25' AS ts,
+        TIMESTAMPTZ '2021-01-03 23:30:00+00' AS zoned, [3, 4] AS items
+"""
+
+SNOWFLAKE = {
+    "i / 2": D("3.500000"),
+    "1.0 / 3": D("0.333333"),
+    "m / 3": D("0.83333333"),
+    "x / 2": 1.25,
+    "i / zero": FAILS,
+    "x / zero": FAILS,
+    "div0(i, zero)": D("0.000000"),
+    "div0null(x, NULL)": 0.0,
+    "-i % 2": -1,
+    "2147483647 + 1": 2147483648,
+    "'1.5' + i": D("8.50000"),
+    "x::int": 3,
+    "(-m)::int": -3,
+    "'2.5'::int": 3,
+    "m::number": D(3),
+    "x::number(5, 1)": D("2.5"),
+    "to_number('12.345', 10, 2)": D("12.35"),
+    "to_number(0.0, '99.99')": D(0),
+    "to_number('-1,234.56', '9,999.99', 10, 1)": D("-1234.6"),
+    "try_to_number('+$5.00', 'S$999,099.99')": D(5),
+    "try_to_decimal(s, 10, 2)": None,
+    "to_number(s)": FAILS,
+    "try_cast(s AS int)": None,
+    "(x * 2)::varchar": "5",
+    "(x / 3)::varchar": FAILS,
+    "s::varchar(3)": FAILS,
+    "'on'::boolean": True,
+    "round(x)": 3.0,
+    "round(m)": D(3),
+    "trunc(m * 3, 0)": D(7),
+    "floor(-m)": D(-3),
+    "sqrt(-i)": FAILS,
+    "log(2, 8)": 3.0,
+    "greatest(i, NULL)": None,
+    "greatest_ignore_nulls(i, NULL)": 7,
+    "concat(s, nothing)": None,
+    "concat_ws('-', s, nothing)": None,
+    "concat_ws('-', s, i, m)": "hello-7-2.50",
+    "decode(nothing, NULL, 'none', 'some')": "none",
+    "iff(NULL, 1, 2)": 2,
+    "zeroifnull(NULL)": 0,
+    "substr(s, 0, 2)": "he",
+    "substr(s, -3, 2)": "ll",
+    "substr(s, 2, -1)": "",
+    "ltrim('xxa', 'x')": "a",
+    "lpad(i, 3, '0')": "007",
+    "split_part('a,b', ',', 0)": "a",
+    "charindex('l', s, 4)": 4,
+    "position('l' IN s)": 3,
+    "initcap('mary-ann o''neil')": "Mary-Ann O'neil",
+    r"'a\\b' LIKE 'a\\b'": True,
+    "s ILIKE ANY ('x%', 'H%')": True,
+    "s RLIKE 'ell'": False,
+    "regexp_like(s, 'H.*', 'i')": True,
+    "regexp_substr(s, 'x')": None,
+    "regexp_substr('a1b22', '[0-9]+', 1, 2)": "22",
+    r"regexp_substr('k=v', '\\w=(\\w)', 1, 1, 'e')": "v",
+    r"regexp_replace(s, '(l)', '<\\1>')": "he<l><l>o",
+    "dayofweek(d)": 0,
+    "dayofweekiso(d)": 7,
+    "week(d)": 53,
+    "yearofweek(d)": 2020,
+    "hour(d)": 0,
+    "dayname(d)": "Sun",
+    "date_part(epoch_second, ts)": 1609716615,
+    "extract(second FROM ts)": 15,
+    "date_trunc('week', d)": date(2020, 12, 28),
+    "date_trunc(month, ts)": at("2021-01-01"),
+    "dateadd(month, 1, '2021-01-31'::date)": date(2021, 2, 28),
+    "dateadd(hour, 1, d)": at("2021-01-03 01:00"),
+    "add_months('2021-02-28'::date, 1)": date(2021, 3, 31),
+    "last_day(d, 'quarter')": date(2021, 3, 31),
+    "datediff(year, '2020-12-31', d)": 1,
+    "datediff(week, d, d + 1)": 1,
+    "datediff('day', ts, '2021-01-04 00:00:00')": 1,
+    "datediff(hour, '1969-12-31 23:59:00', '1970-01-01 00:01:00')": 1,
+    "d - '2021-01-01'::date": 2,
+    "ts + INTERVAL '1 day, 30 minutes'": at("2021-01-05 00:00:15.25"),
+    "date_from_parts(2020, 14, 0)": date(2021, 1, 31),
+    "to_date(ts)": date(2021, 1, 3),
+    "to_date('01/03/2021')": date(2021, 1, 3),
+    "to_date('03-Jan-2021')": date(2021, 1, 3),
+    "to_date('3.1.69', 'dd.mm.yy')": date(2069, 1, 3),
+    "try_to_date('2021-02-30')": None,
+    "to_timestamp('2021-01-03T10:00:00-05:00')": at("2021-01-03 10:00"),
+    "to_timestamp('1609716615000')": at("2021-01-03 23:30:15"),
+    "to_timestamp(1500, 3)": at("1970-01-01 00:00:01.5"),
+    "to_timestamp('2021-01-03T01:02 PM', 'YYYY-MM-DD\"T\"HH12:MI AM')": at("2021-01-03 13:02"),
+    "to_char(ts, 'YYYYMMDD HH24:MI:SS.FF3 Mon')": "20210103 23:30:15.250 Jan",
+    "ts::varchar": "2021-01-03 23:30:15.250",
+    "convert_timezone('UTC', 'Asia/Tokyo', ts)": at("2021-01-04 08:30:15.25"),
+    "avg(i)": D("7.000000"),
+    "listagg(nothing, ',')": "",
+    "count_if(i < 0)": 0,
+}
+
+BIGQUERY = {
+    "i / 2": 3.5,
+    "div(-i, 2)": -3,
+    "mod(-i, 2)": -1,
+    "i / zero": FAILS,
+    "safe_divide(i, zero)": None,
+    "safe_multiply(9223372036854775807, i)": None,
+    "ieee_divide(i, zero)": float("inf"),
+    "0.1 + 0.2": 0.30000000000000004,
+    "m * 1.1": D("2.750000000"),
+    "m / 3": D("0.833333333"),
+    "NUMERIC '1.5' * NUMERIC '12345678901234567890123'": D("18518518351851851835184.500000000"),
+    "cast(x AS int64)": 3,
+    "cast(-x AS int64)": -3,
+    "cast('2.5' AS int64)": FAILS,
+    "cast('0x1f' AS int64)": 31,
+    "safe_cast(s AS float64)": None,
+    "safe_cast('t' AS bool)": None,
+    "cast(x * 2 AS string)": "5",
+    "cast(0.1 AS string)": "0.1",
+    "cast(m AS string)": "2.5",
+    "cast(m * 4 AS string)": "10",
+    "round(i)": 7.0,
+    "round(x)": 3.0,
+    "round(m / 3, 2)": D("0.830000000"),
+    "floor(x)": 2.0,
+    "log(8, 2)": 3.0,
+    "ln(zero)": FAILS,
+    "SAFE.ln(zero)": None,
+    "greatest(i, NULL)": None,
+    "concat(s, nothing)": None,
+    "substr(s, 0, 2)": "he",
+    "substr(s, -9, 2)": "he",
+    "substr(s, 1, -1)": FAILS,
+    r"trim('\t a\n')": "a",
+    "lpad(s, 7, '*')": "**hello",
+    "split('a,b')[OFFSET(1)]": "b",
+    "items[ORDINAL(1)]": 3,
+    "items[SAFE_OFFSET(2)]": None,
+    "items[2]": FAILS,
+    "4 IN UNNEST(items)": True,
+    "array_length([1, 2.5])": 2,
+    "STRUCT(i AS a).a": 7,
+    r"regexp_extract('k=v', r'\w=(\w)')": "v",
+    "regexp_extract(s, 'l+')": "ll",
+    "regexp_extract(s, 'x')": None,
+    "regexp_contains(s, 'ell')": True,
+    "to_hex(md5(''))": "d41d8cd98f00b204e9800998ecf8427e",
+    "extract(DAYOFWEEK FROM d)": 1,
+    "extract(WEEK FROM d)": 1,
+    "extract(WEEK(MONDAY) FROM d)": 0,
+    "extract(ISOWEEK FROM d)": 53,
+    "extract(MILLISECOND FROM ts)": 250,
+    "extract(DATE FROM ts AT TIME ZONE 'Asia/Tokyo')": date(2021, 1, 4),
+    "date_trunc(d, WEEK)": date(2021, 1, 3),
+    "date_trunc(d, ISOWEEK)": date(2020, 12, 28),
+    "date_trunc(d, WEEK(FRIDAY))": date(2021, 1, 1),
+    "timestamp_trunc(ts, DAY, 'Asia/Tokyo')": at("2021-01-03 15:00"),
+    "date_add(d, INTERVAL i - 6 MONTH)": date(2021, 2, 3),
+    "date_sub('2021-03-31', INTERVAL 1 MONTH)": date(2021, 2, 28),
+    "timestamp_add(ts, INTERVAL 30 MINUTE)": at("2021-01-04 00:00:15.25"),
+    "date_diff(d, d - 1, WEEK)": 1,
+    "date_diff(d, DATE '2020-12-31', YEAR)": 1,
+    "timestamp_diff(TIMESTAMP '2021-01-04', ts, DAY)": 0,
+    "datetime_diff(DATETIME '2021-01-04', datetime(ts), DAY)": 1,
+    "last_day(d)": date(2021, 1, 31),
+    "date(ts)": date(2021, 1, 3),
+    "date('2021-01-03 10:00:00')": date(2021, 1, 3),
+    "date(zoned, 'Asia/Tokyo')": date(2021, 1, 4),
+    "date(2021, 1, i)": date(2021, 1, 7),
+    "timestamp('2021-01-03 10:00:00-05')": at("2021-01-03 15:00"),
+    "timestamp('2021-01-03 10:00:00', 'America/New_York')": at("2021-01-03 15:00"),
+    "cast(ts AS string)": "2021-01-03 23:30:15.250+00",
+    "cast(datetime(d) AS string)": "2021-01-03 00:00:00",
+    "format_date('%F %a %e Q%Q', d)": "2021-01-03 Sun  3 Q1",
+    "parse_date('%Y%m%d', '20210103')": date(2021, 1, 3),
+    "parse_timestamp('%F %T%Ez', '2021-01-03 10:00:00+05:30')": at("2021-01-03 04:30"),
+    "parse_date('%F', s)": FAILS,
+    "SAFE.parse_date('%F', s)": None,
+    "unix_seconds(ts)": 1609716615,
+    "avg(i)": 7.0,
+    "countif(i < 0)": 0,
+    "string_agg(nothing)": None,
+    "array_agg(i ORDER BY x DESC LIMIT 1)[OFFSET(0)]": 7,
+}
+
+HIVE = {
+    "i / 2": 3.5,
+    "i div 2": 3,
+    "i / zero": None,
+    "i % zero": None,
+    "m / zero": None,
+    "'1' + i": 8.0,
+    "s + 1": None,
+    "s = 0": None,
+    "if(i > 0, 1, 'none')": "1",
+    "cast(s AS int)": None,
+    "cast('2.9' AS int)": 2,
+    "cast(x AS int)": 2,
+    "cast(s AS date)": None,
+    "cast(m AS decimal)": D(3),
+    "cast(1234.5 AS decimal(4, 2))": None,
+    "cast(s AS boolean)": True,
+    "cast('off' AS boolean)": False,
+    "cast(s AS varchar(3))": "hel",
+    "cast(m AS decimal(8, 2)) * cast(i AS decimal(8, 2))": D("17.5000"),
+    "round(x)": 3.0,
+    "sqrt(-i)": None,
+    "greatest(i, NULL)": None,
+    "concat(s, nothing)": None,
+    "concat_ws('-', s, nothing)": "hello",
+    "substr(s, 0, 2)": "he",
+    "substr(s, -9, 6)": "",
+    "regexp_extract(s, '(x)', 1)": "",
+    "items[2]": None,
+    "size(split(nothing, ','))": -1,
+    "to_date(ts)": date(2021, 1, 3),
+    "datediff(ts, '2021-01-01')": 2,
+    "weekofyear(d)": 53,
+    "extract(dayofweek FROM d)": 1,
+    "add_months('2021-02-28', 1)": "2021-03-31",
+    "last_day(d)": "2021-01-31",
+    "trunc(d, 'MM')": "2021-01-01",
+    "date_format(d, 'u')": "7",
+    "unix_timestamp(s, 'MM/dd/yyyy')": None,
+    "unix_timestamp('1/2/1970 and more', 'MM/dd/yyyy')": 86400,
+    "from_unixtime(unix_timestamp(ts, 'MM/dd/yyyy'), 'yyyy-MM-dd')": "2021-01-03",
+    "stddev(x)": 0.0,
+}
+
+VALUES = {"snowflake": SNOWFLAKE, "bigquery": BIGQUERY, "hive": HIVE}
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return Tables(t=ROW, n="SELECT * FROM (VALUES (1, 2), (2, NULL), (3, 1)) AS _(id, v)")
+
+
+@pytest.mark.parametrize(("dialect", "expression"), [(name, case) for name, cases in VALUES.items() for case in cases])
+def test_value(tables, dialect, expression):
+    query, expected = tables.translate(f"SELECT {expression} FROM {{{{t}}}}", dialect), VALUES[dialect][expression]
+    if expected is FAILS:
+        with pytest.raises((duckdb.DataError, duckdb.InvalidInputException)):
+            tables.run(query)
+        return
+    # repr tells 3 from 3.0, and 3.5 from 3.50.
+    assert repr(tables.run(query)) == repr([(expected,)])
+    assert tables.run(replace(query, sql=sqlglot.transpile(query.sql, "duckdb")[0])) == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text", "expected"),
+    [
+        ("snowflake", "SELECT v FROM {{n}} ORDER BY v", [1, 2, None]),
+        ("snowflake", "SELECT v FROM {{n}} ORDER BY v DESC", [None, 2, 1]),
+        ("bigquery", "SELECT v FROM {{n}} ORDER BY v", [None, 1, 2]),
+        ("bigquery", "SELECT v FROM {{n}} ORDER BY v DESC", [2, 1, None]),
+        ("hive", "SELECT v FROM {{n}} ORDER BY v", [None, 1, 2]),
+        ("snowflake", "SELECT last_value(v) OVER (ORDER BY id) FROM {{n}}", [1, 1, 1]),
+        ("bigquery", "SELECT last_value(v IGNORE NULLS) OVER (ORDER BY id) FROM {{n}} ORDER BY id", [2, 2, 1]),
+        ("snowflake", "SELECT id * 2 AS twice FROM {{n}} WHERE twice > 4", [6]),
+        ("snowflake", "SELECT TOP 1 * EXCLUDE v RENAME id AS k FROM {{n}} ORDER BY k DESC", [3]),
+        ("snowflake", "SELECT id FROM {{n}} QUALIFY row_number() OVER (ORDER BY v) = 1", [3]),
+        ("snowflake", "SELECT listagg(DISTINCT id * 5, ',') WITHIN GROUP (ORDER BY id * 5) FROM {{n}}", ["5,10,15"]),
+        ("snowflake", "SELECT column1 FROM VALUES (1), (2) MINUS SELECT 1", [2]),
+        ("snowflake", 'SELECT "1" FROM {{n}} PIVOT (sum(v) FOR id IN (1, 2))', [2]),
+        ("bigquery", "SELECT mod(id, 2) AS id FROM {{n}} GROUP BY id ORDER BY id", [0, 1]),
+        ("bigquery", "SELECT * EXCEPT (v) REPLACE (-id AS id) FROM {{n}} ORDER BY 1", [-3, -2, -1]),
+        ("bigquery", "SELECT item * place FROM {{t}}, UNNEST(items) AS item WITH OFFSET place ORDER BY 1", [0, 4]),
+        ("bigquery", "SELECT (SELECT sum(item) FROM UNNEST(items) AS item) FROM {{t}}", [7]),
+        ("bigquery", "SELECT a FROM UNNEST([STRUCT(1 AS a), STRUCT(2 AS a)])", [1, 2]),
+        ("bigquery", "SELECT string_agg(CAST(id AS STRING), '' ORDER BY v DESC) FROM {{n}}", ["132"]),
+        ("hive", "SELECT item FROM {{t}} LATERAL VIEW explode(items) e AS item ORDER BY 1", [3, 4]),
+        ("databricks", "SELECT id FROM {{n}} QUALIFY rank() OVER (ORDER BY v) = 1", [2]),
+        ("databricks", "SELECT charindex('l', s) FROM {{t}}", [3]),
+    ],
+)
+def test_query(tables, dialect, text, expected):
+    assert [value for (value,) in tables.rows(text, dialect)] == expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "expression", "named"),
+    [
+        ("spark", "xxhash64(s)", "'xxhash64' is not supported in the spark dialect"),
+        ("spark", "rand(42)", "'rand' does not take"),
+        ("spark", "date_format(d, 'yyyy[-MM]')", "'[' in the pattern"),
+        ("spark", "date_trunc('fortnight', ts)", "'fortnight' is no unit"),
+        ("spark", "s RLIKE 'a(?=b)'", "'(?=' in the regular expression"),
+        ("spark", "s RLIKE '[a-z&&[^l]]'", "class inside a class"),
+        ("spark", "regexp_replace(s, 'l*', '-')", "can match nothing"),
+        ("spark", "ts - ts", "is an interval"),
+        ("spark", "cast(items AS string)", "no cast from INTEGER[] to VARCHAR"),
+        ("spark", "s COLLATE utf8_lcase", "COLLATE"),
+        ("spark", "rand() AS r, r + 1", "'r' is random"),
+        ("snowflake", "s:a.b", "not supported in the snowflake dialect"),
+        ("snowflake", "ts::timestamp_tz", "TIMESTAMPTZ"),
+        ("snowflake", "to_char(ts, 'Month')", "in the pattern 'Month'"),
+        ("bigquery", "cast(x AS bignumeric)", "BIGNUMERIC"),
+        ("bigquery", "cast(d AS string FORMAT 'YYYY')", "not supported in the bigquery dialect"),
+        ("bigquery", "string_agg(s LIMIT 1)", "'string_agg with limit' is not supported"),
+        ("hive", "cast(i AS timestamp)", "no cast from BIGINT to TIMESTAMP"),
+    ],
+)
+def test_what_would_differ_is_refused_by_name(tables, dialect, expression, named):
+    with pytest.raises(FlowsError) as caught:
+        tables.translate(f"SELECT\n{expression}\nFROM {{{{t}}}}", dialect)
+    assert named in caught.value.message
