@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
     DAGSTER_DISABLE_TELEMETRY="1",
+    PYSPARK_PYTHON=sys.executable,
     SPARK_LOCAL_IP="127.0.0.1",
 )
 for name in ("NYC_FLOWS_PROJECT", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN"):

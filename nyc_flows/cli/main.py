@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns errors into messages and exit codes."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 
@@ -31,6 +33,9 @@ for command in (
 
 
 def main() -> None:
+    # Importing Dagster makes so many objects that collecting them, on the way and at exit, is a third of a short run.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="nyc-flows")
     except FlowsError as error:

@@ -43,10 +43,10 @@ def _standing(project: Project, store: Store, component: Component, inputs: list
         return replace(stored, state="blocked", reasons=(f"the flow {broken[0]} has a mistake",))
     if is_running(store, ref):
         return replace(stored, state="running", to_compute=None)
-    if unsettled := [source for source in inputs if source.state != "up_to_date"]:
-        return _waiting(project, component, stored, manifest, unsettled)
     if unbuilt := [source for source in component.inputs.values() if not _is_built(project, store, source, inputs)]:
         return replace(stored, state="out_of_date", reasons=(f"waits for {unbuilt[0]}",), to_compute=None)
+    if unsettled := [source for source in inputs if source.state != "up_to_date"]:
+        return _waiting(project, component, stored, manifest, unsettled)
     return _judged(project, store, component, stored, manifest, look)
 
 

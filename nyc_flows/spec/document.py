@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from nyc_flows.errors import Location, ProjectError
@@ -47,22 +47,18 @@ def read_text(file: Path) -> str:
 
 def read_document(file: Path) -> Document:
     text = read_text(file)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH + 1
     try:
-        _refuse_deep_nesting(text, file)
-        root = YAML(typ="safe", pure=True).compose(text)
+        root = yaml.compose(text)
+    except MaxDepthExceededError as error:
+        where = Location(file, error.problem_mark.line + 1)
+        raise ProjectError(f"The YAML nests deeper than the limit of {MAX_DEPTH} levels.", where) from None
     except YAMLError as error:
         raise _syntax_error(error, text, file) from None
     lines: dict[KeyPath, int] = {}
     data = None if root is None else _convert(root, (), lines, file)
     return Document(file, {} if data is None else data, lines)
-
-
-def _refuse_deep_nesting(text: str, file: Path) -> None:
-    depth = 0
-    for event in YAML(typ="safe", pure=True).parse(text):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise ProjectError(f"The YAML nests deeper than the limit of {MAX_DEPTH} levels.", _at(event, file))
 
 
 def _syntax_error(error: YAMLError, text: str, file: Path) -> ProjectError:
@@ -142,5 +138,5 @@ def _split_by_comma(node: Node, file: Path) -> ProjectError:
     return ProjectError(message, _at(node, file))
 
 
-def _at(node: Any, file: Path) -> Location:
+def _at(node: Node, file: Path) -> Location:
     return Location(file, node.start_mark.line + 1)
