@@ -1,5 +1,6 @@
 """Parses a whole block in one call, where that is certain to give what parsing value by value would."""
 
+import codecs
 import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -11,10 +12,11 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from nyc_flows.read.blocks import Block
-from nyc_flows.read.columns import arrow_type
-from nyc_flows.read.kinds import LARGEST_EXACT, LONG, casts_exactly, type_of
+from nyc_flows.read.columns import arrow_type, without_texts
+from nyc_flows.read.kinds import LARGEST_EXACT, LONG, casts_exactly, decimal_digits, type_of
 from nyc_flows.read.numbers import LARGEST_PRINTED
 from nyc_flows.read.reading import Reading
+from nyc_flows.read.values import MISSING_WORDS
 
 # Small enough for the processor's cache.
 _SCREEN_BYTES = 128 << 10
@@ -28,24 +30,28 @@ class Expected(NamedTuple):
     wanted: pa.DataType
     below: float = math.inf
     """A number of this size or more may be of a new kind."""
+    is_inferred: bool = False
 
 
 def expect(block: Block, reading: Reading) -> dict[str, Expected] | None:
     """None where a plain spelling would not be proof that a value has nothing new to teach."""
-    if len(block.marks) > 1 or not reading.spelling(block.marks).reads_iso:
+    if not reading.spelling(block.marks).reads_iso:
         return None
     expected = {name.lower(): found for name in block.layout.names if (found := _expect(name.lower(), reading))}
-    return expected if len(expected) == len(block.layout.names) else None
+    is_doubtful = len(block.marks) > 1 and any(pa.types.is_floating(column.parsed) for column in expected.values())
+    return None if is_doubtful or len(expected) < len(block.layout.names) else expected
 
 
 def read_typed(block: Block, expected: Mapping[str, Expected] | None, nulls: Sequence[str]) -> pa.Table | None:
     """The block in its columns' types, if every value is the plain spelling of what is expected."""
     if not expected or not block.is_regular:
         return None
-    types = [column.parsed for column in expected.values()]
-    if any(map(_is_number, types)) and _has_odd_numbers(block):
+    numbers = [column for column in expected.values() if _is_number(column.parsed)]
+    if numbers and _has_hex(block.data):
         return None
-    table = split_block(block, types, nulls)
+    if any(column.is_inferred for column in numbers) and _has_odd_numbers(block):
+        return None
+    table = split_block(block, [column.parsed for column in expected.values()], nulls)
     if table is None or not all(_is_below(table[name], column.below) for name, column in expected.items()):
         return None
     return pa.table({name: table[name].cast(column.wanted) for name, column in expected.items()})
@@ -53,28 +59,38 @@ def read_typed(block: Block, expected: Mapping[str, Expected] | None, nulls: Seq
 
 def split_block(block: Block, types: Sequence[pa.DataType], nulls: Sequence[str]) -> pa.Table | None:
     """None if any row is malformed or is only delimiters, or any value is not of its type."""
-    columns = [name.lower() for name in block.layout.names]
-    if not block.is_regular or block.data.startswith(b"\xef\xbb\xbf"):
+    if not block.is_regular or block.data.startswith(codecs.BOM_UTF8):
         return None
+    columns = [name.lower() for name in block.layout.names]
     # Fields past the header must be empty. They get names that no column has.
     schema = dict(zip(columns, types, strict=True)) | {f" {n}": pa.null() for n in range(len(columns), _width(block))}
     try:
-        table = csv.read_csv(
-            pa.BufferReader(block.data),
-            csv.ReadOptions(column_names=list(schema), use_threads=False, block_size=len(block.data) + 1),
-            csv.ParseOptions(delimiter=block.layout.delimiter, newlines_in_values=True),
-            csv.ConvertOptions(
-                column_types=schema,
-                null_values=["", *nulls],
-                strings_can_be_null=True,
-                true_values=["true", "True", "TRUE"],
-                false_values=["false", "False", "FALSE"],
-                decimal_point=block.marks[:1] or ".",
-            ),
-        )
+        table = _read_csv(block, schema, nulls)
     except pa.ArrowInvalid:
         return None
+    for position, (name, type_) in enumerate(schema.items()):
+        if type_ in (pa.string(), pa.binary(), pa.null()):
+            texts = without_texts(table[name], ["", *nulls])
+            if type_ == pa.null() and texts.null_count < len(texts):
+                return None
+            table = table.set_column(position, name, pa.nulls(len(texts)) if type_ == pa.null() else texts)
     return None if _has_blank_row(table) else table.select(columns)
+
+
+def _read_csv(block: Block, schema: Mapping[str, pa.DataType], nulls: Sequence[str]) -> pa.Table:
+    """Arrow has one list of nulls for all columns. NA is text in a column of text, so those are given no nulls."""
+    return csv.read_csv(
+        pa.BufferReader(block.data),
+        csv.ReadOptions(column_names=list(schema), use_threads=False, block_size=len(block.data) + 1),
+        csv.ParseOptions(delimiter=block.layout.delimiter, newlines_in_values=True),
+        csv.ConvertOptions(
+            column_types={name: pa.string() if type_ == pa.null() else type_ for name, type_ in schema.items()},
+            null_values=list({*MISSING_WORDS, *map(str.upper, MISSING_WORDS), "NaN", "None", *nulls}),
+            true_values=["true", "True", "TRUE"],
+            false_values=["false", "False", "FALSE"],
+            decimal_point=block.marks[:1] or ".",
+        ),
+    )
 
 
 def _width(block: Block) -> int:
@@ -97,7 +113,8 @@ def _has_blank_row(table: pa.Table) -> bool:
 
 def _expect(column: str, reading: Reading) -> Expected | None:
     if declared := reading.declared.get(column):
-        return Expected(arrow_type(declared), arrow_type(declared))
+        # Arrow's parser of decimals overflows in silence, and crashes on 1e-123456789.
+        return None if decimal_digits(declared) else Expected(arrow_type(declared), arrow_type(declared))
     finding = reading.findings.get(column)
     if not finding or not finding.has_values:
         return Expected(pa.null(), pa.null())
@@ -105,26 +122,33 @@ def _expect(column: str, reading: Reading) -> Expected | None:
     if own not in finding.kinds or not casts_exactly(own, wanted):
         return None
     below = math.inf if LONG in finding.kinds else LARGEST_EXACT if own == "BIGINT" else LARGEST_PRINTED
-    return Expected(arrow_type(own), arrow_type(wanted), below)
+    return Expected(arrow_type(own), arrow_type(wanted), below, is_inferred=True)
 
 
 def _is_number(type_: pa.DataType) -> bool:
-    return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
+    return pa.types.is_integer(type_) or pa.types.is_floating(type_)
 
 
 def _is_below(values: pa.ChunkedArray, size: float) -> bool:
     # Only a sum shows NaN.
     if pa.types.is_floating(values.type) and not math.isfinite(pc.sum(values, min_count=0).as_py()):
         return False
-    return not _is_number(values.type) or all(abs(end or 0) < size for end in pc.min_max(values).as_py().values())
+    if size == math.inf or not _is_number(values.type):
+        return True
+    return all(-size < (end or 0) < size for end in pc.min_max(values).as_py().values())
+
+
+def _has_hex(data: bytes) -> bool:
+    """Arrow reads 0x1F as a number. A search for one byte is much the quicker, so it goes first."""
+    return any(letter in data and b"0" + letter in data for letter in (b"x", b"X"))
 
 
 def _has_odd_numbers(block: Block) -> bool:
-    """Whether any field may be one that Arrow reads as a number although it is TEXT: 007, 0x1F, +1, or too long."""
-    if b"+" in block.data or ((b"x" in block.data or b"X" in block.data) and b"0x" in block.data.lower()):
+    """Whether any field may be one that Arrow reads as a number although it is TEXT: 007, +1, or too many digits."""
+    if b"+" in block.data:
         return True
     codes = np.frombuffer(block.data, np.uint8)
-    delimiter, mark = ord(block.layout.delimiter), ord(block.marks or ".")
+    delimiter, mark = ord(block.layout.delimiter), ord(block.marks[:1] or ".")
     windows = (codes[at : at + _SCREEN_BYTES + _LONGEST_NUMBER] for at in range(0, len(codes), _SCREEN_BYTES))
     starts_with_zero = block.data[:1] == b"0" and block.data[1:2].isdigit()
     return starts_with_zero or any(_is_odd(window, delimiter, mark) for window in windows)

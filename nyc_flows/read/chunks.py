@@ -109,10 +109,10 @@ def _count_lines(data: bytes) -> int:
     for start in range(0, len(data), _COUNTED_BYTES):
         window = codes[start : start + _COUNTED_BYTES + 1]
         is_feed = window == ord("\n")
-        count += np.count_nonzero(is_feed[:-1])
+        count += int(np.count_nonzero(is_feed[:-1]))
         if has_returns:
-            count += np.count_nonzero((window[:-1] == ord("\r")) > is_feed[1:])
-    return int(count)
+            count += int(np.count_nonzero((window[:-1] == ord("\r")) > is_feed[1:]))
+    return count
 
 
 def _undecodable(place: str, encoding: str) -> FlowsError:

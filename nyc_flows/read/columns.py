@@ -1,6 +1,6 @@
 """A column of texts as values. Plain spellings are cast together, and any other text is parsed once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nyc_flows.read.clocks import split_clocks
 from nyc_flows.read.kinds import MISSING, TEXT, ZONED, Target, decimal_digits, family_of
 from nyc_flows.read.values import MISSING_WORDS, MisfitError, Parsed, Spelling, fit, parse
 
@@ -29,7 +30,7 @@ _ARROW_TYPES = {
 
 _INTEGER = r"-?(?:0|[1-9]\d{0,14})"
 # At most 17 significant digits, below a thousand million.
-_FRACTIONS = [r"0?\.0*\d{1,17}", *(rf"[1-9]\d{{{whole - 1}}}\.\d{{1,{17 - whole}}}" for whole in range(1, 10))]
+_FRACTIONS = [r"0?\.0{0,15}\d{1,17}", *(rf"[1-9]\d{{{whole - 1}}}\.\d{{1,{17 - whole}}}" for whole in range(1, 10))]
 _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _CLOCK = r"[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _PLAIN = {
@@ -48,6 +49,11 @@ def arrow_type(type_: str) -> pa.DataType:
     return pa.decimal128(sum(digits), digits[1]) if digits else _ARROW_TYPES.get(type_, pa.null())
 
 
+def without_texts(array: pa.Array, nulls: Sequence[str]) -> pa.Array:
+    is_null = pc.is_in(array, pa.array(nulls, array.type))
+    return pc.if_else(is_null, None, array) if pc.any(is_null).as_py() else array
+
+
 @dataclass(frozen=True)
 class Texts:
     array: pa.Array
@@ -62,6 +68,9 @@ class Texts:
             kind, values = self._plain
             found = (kind, MISSING) if values.null_count > self.array.null_count else (kind,)
             return {kind: self._first_row(kind) for kind in found if kind not in known}
+        if self._days_and_clocks:
+            shown = {"TIMESTAMP" if k == "DATE" else k: row for k, row in self._days_and_clocks[0].kinds(()).items()}
+            return {kind: row for kind, row in shown.items() if kind not in known}
         codes: dict[str, int] = {}
         for code, (kinds, _) in enumerate(self._parsed if self.declared else self._parsed_until_text):
             for kind in kinds:
@@ -77,9 +86,17 @@ class Texts:
             return self.array.cast(wanted), []
         if self.array.null_count == len(self.array):
             return pa.nulls(len(self.array), wanted), []
-        if self._plain and _casts_safely(self._plain[0], target.type):
-            with suppress(pa.ArrowInvalid):
+        with suppress(pa.ArrowInvalid):
+            if self._plain and self._plain[0] in ("BIGINT", "DOUBLE") and decimal_digits(target.type):
+                return self._bare.cast(wanted), []
+            if self._plain and _casts_safely(self._plain[0], target.type):
                 return self._plain[1].cast(wanted), []
+        if not self._plain and self._days_and_clocks and target.type in ("TIMESTAMP", ZONED):
+            days, clocks = self._days_and_clocks
+            return pc.add(days.values(target)[0], clocks), []
+        return self._fitted(target)
+
+    def _fitted(self, target: Target) -> tuple[pa.Array, list[int]]:
         values: list[Any] = []
         misfits: list[int] = []
         for code, parsed in enumerate(self._parsed):
@@ -90,7 +107,7 @@ class Texts:
                 misfits.append(code)
         codes = self._encoded.indices
         rows = pc.indices_nonzero(pc.is_in(codes, pa.array(misfits, codes.type))).to_pylist() if misfits else []
-        return pa.array(values, wanted).take(codes), rows
+        return pa.array(values, arrow_type(target.type)).take(codes), rows
 
     @cached_property
     def _plain(self) -> tuple[str, pa.Array] | None:
@@ -102,6 +119,14 @@ class Texts:
                 with suppress(pa.ArrowInvalid):
                     return kind, texts.cast(_ARROW_TYPES[kind])
         return None
+
+    @cached_property
+    def _days_and_clocks(self) -> tuple["Texts", pa.Array] | None:
+        is_likely = self.spelling.reads_iso and split_clocks(self.array[:_GLANCE])
+        if not is_likely or not (parts := split_clocks(self.array)):
+            return None
+        days = Texts(parts[0], self.spelling, self.declared)
+        return (days, parts[1]) if all(kinds[0] == "DATE" for kinds, _ in days._parsed_until_text) else None
 
     @cached_property
     def _bare(self) -> pa.Array:

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from nyc_flows.read.blocks import Block, read_blocks
 from nyc_flows.read.bulk import Expected, expect, read_typed, split_block
+from nyc_flows.read.columns import without_texts
 from nyc_flows.read.layout import Layout
 from nyc_flows.read.reading import Cells, Converted, Fault, Place, Reading
 from nyc_flows.read.records import Record, mark_total, split_records
@@ -56,8 +57,8 @@ class _Rows:
         layout, rows = self.block.layout, []
         for chunk in self.block.chunks:
             lines = chunk.lines()
-            records = [r for r in split_records(lines, layout.delimiter, spaced=layout.spaced) if r.width or r.fault]
-            for record in mark_total(records):
+            records = split_records(lines, layout.delimiter, spaced=layout.spaced)
+            for record in mark_total([record for record in records if _is_row(record, layout)]):
                 raw = "".join(lines[record.start : record.end]).rstrip("\r\n")
                 rows.append((Place(chunk.key, chunk.line + record.start, raw), record))
         return rows
@@ -86,6 +87,11 @@ def _cells(block: Block, reading: Reading) -> Cells:
     )
 
 
+def _is_row(record: Record, layout: Layout) -> bool:
+    """Bare delimiters are a blank line. In a single column, a pair of quotes is how a null is written."""
+    return bool(record.width or record.fault) or (len(layout.names) == 1 and record.fields == [""])
+
+
 def _fault(record: Record, layout: Layout) -> Fault | None:
     count = len(record.fields)
     if record.fault or layout.named <= count <= len(layout.names):
@@ -93,12 +99,11 @@ def _fault(record: Record, layout: Layout) -> Fault | None:
     if count < layout.named:
         return Fault(f"the row has {count} of the {layout.named} fields", "Check that the object is not truncated.")
     if record.width > len(layout.names):
-        fix = f"Put a field that holds {layout.delimiter!r} in quotes."
+        fix = f"Put a field that holds {layout.delimiter!r} in quotes. If the header is further down, set skip_rows."
         return Fault(f"the row has {record.width} fields, and there are {layout.named} columns", fix)
     return None
 
 
 def _transposed(records: Sequence[Record], width: int, nulls: Sequence[str]) -> list[pa.Array]:
-    absent = dict.fromkeys(["", *nulls])
     columns = zip_longest(range(width), *(record.fields[:width] for record in records))
-    return [pa.array(list(map(absent.get, texts, texts)), pa.string()) for _, *texts in columns]
+    return [without_texts(pa.array(texts, pa.string()), ["", *nulls]) for _, *texts in columns]

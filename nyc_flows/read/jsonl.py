@@ -1,6 +1,7 @@
 """JSON Lines. Numbers keep their digits until their column's type is known, and nested values are JSON text."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from nyc_flows.read import chunks
 from nyc_flows.read.chunks import read_chunks
+from nyc_flows.read.columns import without_texts
 from nyc_flows.read.drift import refuse_many_columns
 from nyc_flows.read.kinds import MISSING, TEXT, family_of
 from nyc_flows.read.names import bind
@@ -19,9 +21,8 @@ from nyc_flows.read.values import parse
 
 _ONE_A_LINE = "JSON Lines has one whole object on each line."
 
-
-class _Number(str):
-    __slots__ = ()
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_STRUCTURED = frozenset({dict, list})
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -31,7 +32,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_object)
+# A number stays as it is written, and is bytes so that it differs from a string.
+_DECODER = json.JSONDecoder(
+    parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode, object_pairs_hook=_object
+)
 
 
 class _Row(NamedTuple):
@@ -90,7 +94,9 @@ def _decode(line: str) -> dict[str, Any] | Fault:
         if "\\u" in line:
             # Half of a surrogate pair cannot be stored.
             _dump(found).encode()
-        return {key: _dump(value) if isinstance(value, dict | list) else value for key, value in found.items()}
+        if _STRUCTURED.isdisjoint(map(type, found.values())):
+            return found
+        return {key: _dump(value) if type(value) in _STRUCTURED else value for key, value in found.items()}
     except RecursionError:
         return Fault("the JSON is nested too deeply")
     except ValueError as error:
@@ -102,18 +108,25 @@ def _dump(value: Any) -> str:
         return "{" + ",".join(f"{_dump(key)}:{_dump(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{','.join(map(_dump, value))}]"
-    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
+    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
 def _texts(column: str, rows: list[_Row], reading: Reading) -> pa.Array:
-    nulls = reading.spec.null_values
-    values = [None if (value := row.values.get(column)) in nulls else value for row in rows]
-    if column not in reading.declared and TEXT not in reading.findings[column].kinds:
-        # JSON has no dates, so a string may be one. It has numbers, so "12" is text.
-        spelling = reading.spelling(".")
-        for text in dict.fromkeys(value for value in values if type(value) is str):
-            kind = parse(text, spelling, None)[0][0]
+    values = [row.values.get(column) for row in rows]
+    types = set(map(type, values))
+    if str in types and column not in reading.declared and TEXT not in reading.findings[column].kinds:
+        _learn_from_strings(column, rows, reading)
+    if bool in types:
+        values = [json.dumps(value) if isinstance(value, bool) else value for value in values]
+    return without_texts(pa.array(values, pa.string()), reading.spec.null_values)
+
+
+def _learn_from_strings(column: str, rows: list[_Row], reading: Reading) -> None:
+    """JSON has no dates, so a string may be one. It has numbers and booleans, so "12" is text."""
+    for row in rows:
+        text = row.values.get(column)
+        if isinstance(text, str) and text not in reading.spec.null_values and not _ISO_DAY.match(text):
+            kind = parse(text, reading.spelling("."), None)[0][0]
             if kind != MISSING and family_of(kind) != "time":
-                reading.learn(column, TEXT, rows[values.index(text)].place.key)
-                break
-    return pa.array([json.dumps(value) if isinstance(value, bool) else value for value in values], pa.string())
+                reading.learn(column, TEXT, row.place.key)
+                return

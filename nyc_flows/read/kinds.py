@@ -6,6 +6,7 @@ how objects are grouped or on when they arrived.
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from nyc_flows.spec.read import ReadSpec
@@ -97,6 +98,7 @@ def type_of(kinds: Collection[str]) -> str:
     return TEXT
 
 
+@cache
 def family_of(type_: str) -> str:
     if type_ in INTEGER_DIGITS or type_ in ("FLOAT", "DOUBLE") or decimal_digits(type_):
         return "number"
@@ -107,6 +109,7 @@ def is_nested(type_: str) -> bool:
     return type_.startswith(("STRUCT", "MAP")) or type_.endswith("]")
 
 
+@cache
 def decimal_digits(type_: str) -> tuple[int, int] | None:
     """A decimal's digits before and after the point."""
     found = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", type_)

@@ -108,9 +108,10 @@ def _title_records(records: list[Record]) -> int:
         if widest > 2:
             break
         if record.width > widest and _are_names(record) and _regularity(records[position:])[0] > 0.5:
-            is_apart = record.start > above[-1].end
-            is_followed = any(not _are_names(row) for row in below)
-            if is_apart + is_followed + (widest == 1) + (record.width > 2 * widest) >= 2:
+            is_set_off = record.start > above[-1].end or len(above[0].fields) >= record.width
+            has_values = not all(map(_are_names, below))
+            is_narrow = widest == 1 or record.width > 2 * widest
+            if is_set_off + has_values + is_narrow >= 2:
                 return position
     return 0
 

@@ -51,12 +51,9 @@ class Source:
     spec: ReadSpec
 
     def listing(self, loaded: Collection[str] = ()) -> list[Listed]:
-        """The wanted objects, by key. A web server that lacks a `loaded` key may be out of order: an error."""
+        """The wanted objects, by key. A web server without a `loaded` key fails, since that may be an outage."""
         place = self._place
-        if isinstance(place, WebServer):
-            found, others = self._published(place, loaded), []
-        else:
-            found, others = self._matching(place)
+        found, others = (self._published(place, loaded), []) if isinstance(place, WebServer) else self._matching(place)
         if not found and not self.spec.allow_empty:
             pattern = getattr(self.spec, self.spec.source)
             raise FlowsError(

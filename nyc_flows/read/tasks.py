@@ -56,7 +56,7 @@ class Parse:
                 rows, rejects = writer.write(lambda: convert_files(files, reading, bench.duck))
         except OSError as error:
             raise FlowsError(f"Cannot load {self.group.key}: {error.strerror or error}.") from None
-        notes = [f"{key} has {n} line(s) of text above its header, left out." for n, key in reading.titles.items()]
+        notes = [f"The header of {key} is below {n} line(s) of title, left out." for n, key in reading.titles.items()]
         headers = list(reading.headers.values())
         return Origin(self.stamp, self.group, reading.findings, headers, reading.targets, notes).slice(rows, rejects)
 

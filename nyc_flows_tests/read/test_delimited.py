@@ -50,7 +50,7 @@ def test_every_form_of_one_table_reads_the_same(site, form):
 
 def test_a_title_that_is_left_out_is_noted(site):
     (note,) = Connector(site, {"a.csv": FORMS["export details"]}).load().content.notes
-    assert "a.csv has 2 line(s)" in note
+    assert "a.csv is below 2 line(s)" in note
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_title_that_is_left_out_is_noted(site):
         (",a,A,\n1,2,3,\n", {}, ["column1", "a", "A_1"], [(1, 2, 3)]),
         ("a,\n1,\n2,x\n", {}, ["a", "column2"], [(1, None), (2, "x")]),
         ('a\n"x\r\n""y"""\n5" disk\n', {}, ["a"], [('x\r\n"y"',), ('5" disk',)]),
-        ("a\nx;y\nz;w\n", {}, ["a"], [("x;y",), ("z;w",)]),
+        ("a\nx|y|z\nu|v|w\n", {}, ["a"], [("x|y|z",), ("u|v|w",)]),
         ("name;price, net\nx;1,5\n", {}, ["name", "price, net"], [("x", 1.5)]),
         ("1,x\n2,y\n", {"header": False}, ["column1", "column2"], [(1, "x"), (2, "y")]),
         ("1,x\n", {"header": False, "schema": {"n": "int", "t": "string"}}, ["n", "t"], [(1, "x")]),
@@ -68,6 +68,7 @@ def test_a_title_that_is_left_out_is_noted(site):
         (" Old ,B\n1,2\n", {"rename": {"old": "new", "gone": "x"}, "schema": {"b": "long"}}, ["new", "b"], [(1, 2)]),
         ("a;b\n1.234;x\n", {"decimal": ","}, ["a", "b"], [(1234, "x")]),
         ("kind,n\nPart,1\nTotal,1\n", {}, ["kind", "n"], [("Part", 1), ("Total", 1)]),
+        ('a\n1\n\n""\n', {}, ["a"], [(1,), (None,)]),
         ("a,b\n", {}, ["a", "b"], []),
     ],
 )
@@ -154,6 +155,8 @@ def test_failfast_names_the_first_bad_object_line_and_column(site):
         ("1", "NA", "BIGINT", None),
         ("1", "9007199254740993", "BIGINT", 9007199254740993),
         ("", "7", "BIGINT", 7),
+        ("", "NA", "VARCHAR", "NA"),
+        ("x", "NULL", "VARCHAR", "NULL"),
         ("1.5", "nan", "DOUBLE", None),
         ("2016-01-01", "2016-01-01 10:00", "TIMESTAMP", datetime(2016, 1, 1, 10)),
         *((usual, late, "VARCHAR", late) for usual in ("1", "1.5") for late in ("007", " 01", "0x1F", "1_000")),
@@ -167,6 +170,21 @@ def test_a_late_value_is_not_altered(site, small_chunks, usual, late, type_, val
     table = Connector(site, {"a.csv": "v,n\n" + f"{usual},1\n" * 2000 + f"{late},2\n{usual},3\n"}).load()
     rows = table.rows
     assert (table.types["v"], len(rows), rows[-2]) == (type_, 2002, (value, 2))
+
+
+@pytest.mark.parametrize(
+    ("type_", "late"),
+    [
+        ("decimal(4,2)", "100"),
+        ("decimal(4,2)", "1.005"),
+        ("decimal(4,2)", "1e-123456789"),
+        ("int", "0x1F"),
+        ("float", "1e40"),
+    ],
+)
+def test_a_late_misfit_is_found(site, small_chunks, type_, late):
+    with pytest.raises(FlowsError, match=f"line 1002: .* cannot hold '{late}'"):
+        Connector(site, {"a.csv": "v\n" + "1\n" * 1000 + f"{late}\n"}, schema={"v": type_}).sync()
 
 
 def test_a_clean_file_is_examined_only_at_its_start(site, small_chunks, monkeypatch):
