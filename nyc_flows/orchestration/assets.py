@@ -36,14 +36,14 @@ def _component_asset(project: Project, component: Component, partitions: Months)
     return _table_asset(project, component, partitions if isinstance(component, Read) else None)
 
 
-def mistake_ref(flow: BrokenFlow) -> Ref:
+def mistake_ref(flow: str) -> Ref:
     """No component's name starts with an underscore."""
-    return Ref(flow.name, "_mistake")
+    return Ref(flow, "_mistake")
 
 
 def mistake_asset(flow: BrokenFlow, partitions: Months) -> dg.AssetsDefinition:
     """Stands in for a flow that does not load, so that its neighbours do and a run of everything still fails."""
-    ref = mistake_ref(flow)
+    ref = mistake_ref(flow.name)
     out = dg.AssetOut(key=asset_key(ref), description=_code(str(flow.error)), group_name=group_name(flow.name))
 
     @dg.multi_asset(
@@ -83,7 +83,7 @@ def _table_asset(project: Project, table: Table, partitions: Months | None) -> d
 
 
 def _write_asset(project: Project, write: Write) -> dg.AssetsDefinition:
-    ins = {"table": dg.AssetIn(*_deps(write))}
+    ins = {"table": dg.AssetIn(_deps(write)[0])}
 
     @dg.multi_asset(**_step(project, write, delivery_key(write)), ins=ins)
     def step(context: dg.AssetExecutionContext, table: StoredTable) -> Events:

@@ -41,8 +41,8 @@ def time_ticks(low: float, high: float) -> list[Tick]:
     for step in _SECOND_STEPS:
         if (high - low) / step < _MOST_TIME_TICKS and (high > low or step == _DAY):
             form = "%Y-%m-%d" if step >= _DAY else "%m-%d %H:%M" if step >= 60 else "%H:%M:%S"
-            moments = [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)] or [low]
-            return [Tick(moment, _moment(moment).strftime(form)) for moment in moments]
+            moments: list[float] = [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
+            return [Tick(moment, _moment(moment).strftime(form)) for moment in moments or [low]]
     first, last = (moment.year * 12 + moment.month - 1 for moment in (_moment(low), _moment(high)))
     months = next(step for step in _MONTH_STEPS if (last - first) / step < _MOST_TIME_TICKS)
     starts = [datetime(m // 12, m % 12 + 1, 1, tzinfo=UTC) for m in range(first, last + 1) if m % months == 0]

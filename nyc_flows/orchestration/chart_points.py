@@ -21,6 +21,7 @@ MOST_CATEGORIES = 40
 _LARGEST = 1e100
 
 Axis = Literal["time", "number", "category"]
+Order = Literal["largest", "latest"]
 
 
 class Point(NamedTuple):
@@ -56,7 +57,7 @@ def read_plot(store: Store, content: Content, chart: Chart, where: Location) -> 
         notes = _keep(duck, "s", MOST_SERIES, "largest", "series")
         if axis != "category":
             return _line_plot(duck, chart, axis, notes + (_drop_strays(duck) if axis == "time" else ()))
-        order = "latest" if x.type in TIME_TYPES else "largest"
+        order: Order = "latest" if x.type in TIME_TYPES else "largest"
         return _category_plot(duck, chart, notes + _keep(duck, "x", MOST_CATEGORIES, order, f"values of {x.name}"))
 
 
@@ -66,9 +67,7 @@ def _axis(chart: Chart, x: Column) -> Axis:
     return "number" if chart.type == "line" and is_number(x) else "category"
 
 
-def _keep(
-    duck: "DuckDBPyConnection", column: str, most: int, order: Literal["largest", "latest"], what: str
-) -> tuple[str, ...]:
+def _keep(duck: "DuckDBPyConnection", column: str, most: int, order: Order, what: str) -> tuple[str, ...]:
     ((count,),) = duck.execute(f"SELECT count(DISTINCT {column}) FROM points").fetchall()
     if count <= most:
         return ()

@@ -31,7 +31,6 @@ def serve(project: Project, port: int) -> int:
     """Runs until it is interrupted, or until Dagster stops by itself, which gives 1."""
     _refuse_busy(port)
     open_instance(project).dispose()
-    _show_mistakes(project)
     stop = _stop_on_signals()
     while True:
         with _dagster_dev(project, port) as process:
@@ -43,17 +42,15 @@ def serve(project: Project, port: int) -> int:
 
 def _follow(project: Project, port: int, process: subprocess.Popen, stop: threading.Event) -> Project | None:
     """Reloads what each edit changes. Gives the project when its services change, for which Dagster must restart."""
-    loaded, mistake, ready = _signatures(project), None, False
-    while not stop.wait(_POLL_SECONDS) and process.poll() is None:
-        if not ready:
-            if ready := _is_listening(port):
-                _say(f"The Dagster UI is at http://{_HOST}:{port}. Press Ctrl-C to stop.")
-            continue
+    loaded, mistake = _signatures(project), None
+    for _ in _while_serving(port, process, stop):
         try:
             latest = current_project(project.root)
         except FlowsError as error:
             if mistake != str(error):
                 _say(mistake := str(error))
+            # A location that is reloaded from the UI now fails, so all are reloaded once the mistake is mended.
+            loaded = dict.fromkeys(loaded, "")
             continue
         if latest is not project:
             project, mistake = latest, None
@@ -63,6 +60,15 @@ def _follow(project: Project, port: int, process: subprocess.Popen, stop: thread
             return project
         loaded = _reload_changed(port, loaded, project)
     return None
+
+
+def _while_serving(port: int, process: subprocess.Popen, stop: threading.Event) -> Iterator[None]:
+    ready = False
+    while not stop.wait(_POLL_SECONDS) and process.poll() is None:
+        if ready:
+            yield
+        elif ready := _is_listening(port):
+            _say(f"The Dagster UI is at http://{_HOST}:{port}. Press Ctrl-C to stop.")
 
 
 def _reload_changed(port: int, loaded: Mapping[str, str], project: Project) -> dict[str, str]:

@@ -26,11 +26,9 @@ def shown_version(materialization: dg.AssetMaterialization) -> str | None:
     return (materialization.tags or {}).get(VERSION_TAG)
 
 
-def built_since(instance: dg.DagsterInstance, ref: Ref, moment: float) -> bool:
-    """Whether a run that began after `moment` brought the whole component up to date."""
-    found = instance.fetch_materializations(dg.AssetRecordsFilter(asset_key(ref), after_timestamp=moment), limit=1)
-    for record in found.records:
-        run = instance.get_run_record_by_id(record.run_id)
-        if run and record.asset_materialization and shown_version(record.asset_materialization):
-            return (run.start_time or 0) > moment
-    return False
+def built_since(instance: dg.DagsterInstance, ref: Ref, partition: str | None, moment: float) -> bool:
+    """Whether a run that began after `moment` materialized the component."""
+    wanted = dg.AssetRecordsFilter(asset_key(ref), [partition] if partition else None, after_timestamp=moment)
+    records = instance.fetch_materializations(wanted, limit=1).records
+    run = instance.get_run_record_by_id(records[0].run_id) if records else None
+    return bool(run and run.start_time and run.start_time > moment)

@@ -27,12 +27,12 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     home = dagster_home(project)
     try:
         home.mkdir(parents=True, exist_ok=True)
-        # Two processes that create Dagster's SQLite tables at once both fail.
+        # Two processes that create Dagster's SQLite tables at once both fail. The first query creates the last of them.
         with FileLock(home / "setup.lock"):
             if not any(home.glob("dagster.y*ml")):
                 (home / "dagster.yaml").write_bytes(_DEFAULTS.read_bytes())
             instance = dg.DagsterInstance.local_temp(str(home), overrides=_QUIET)
-            instance.has_asset_key(dg.AssetKey("any"))
+            instance.get_asset_keys(limit=1)
             return instance
     except OSError as error:
         raise FlowsError(f"Cannot keep Dagster's history in {home}: {error.strerror}. Set DAGSTER_HOME.") from None

@@ -1,5 +1,6 @@
 """The store and the write connectors as IO managers."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,8 +62,9 @@ class DeliveryIOManager(dg.IOManager):
         context.add_output_metadata({**describe(project, outcome), **self.destination(outcome)})
         self.session.report(ref, outcome)
 
+    @abstractmethod
     def destination(self, outcome: Outcome) -> dict[str, str | int | None]:
-        raise NotImplementedError
+        """The metadata that says where the table went."""
 
 
 class FilesIOManager(DeliveryIOManager):

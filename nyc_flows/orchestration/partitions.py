@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 import dagster as dg
+from sqlalchemy.exc import IntegrityError
 
 from nyc_flows.orchestration.history import VERSION_TAG, shown_as_built, shown_version
 from nyc_flows.orchestration.names import asset_key
@@ -40,9 +42,11 @@ def register(instance: dg.DagsterInstance, partitions: Iterable[Months], keys: I
     new: set[str] = set()
     for name in {str(definition.name) for definition in partitions}:
         known = set(instance.get_dynamic_partitions(name))
-        if missing := [key for key in wanted if key not in known]:
-            instance.add_dynamic_partitions(name, missing)
-            new.update(missing)
+        for key in [key for key in wanted if key not in known]:
+            # Another run may register the same key at this moment.
+            with suppress(IntegrityError):
+                instance.add_dynamic_partitions(name, [key])
+            new.add(key)
     return sorted(new)
 
 

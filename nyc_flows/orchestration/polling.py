@@ -12,6 +12,7 @@ from datetime import timedelta
 import dagster as dg
 
 from nyc_flows.orchestration.history import built_since, shown_as_built
+from nyc_flows.orchestration.partitions import ALL
 from nyc_flows.runner.outcome import Standing
 from nyc_flows.runner.survey import survey
 from nyc_flows.spec.components import Flow, Read, Ref, Write
@@ -34,7 +35,7 @@ class Poll:
 def to_look_at(instance: dg.DagsterInstance, project: Project, flow: Flow, looked: Looked, now: float) -> set[Ref]:
     connectors = [c for c in flow.components if isinstance(c, Read | Write) and c.ref not in project.held]
     stale = {c.ref for c in connectors if _refresh_is_due(c, now - looked.get(c.ref.name, 0))}
-    return stale | _unpaid(instance, [c.ref for c in connectors], now)
+    return stale | _unpaid(instance, connectors, now)
 
 
 def poll(instance: dg.DagsterInstance, project: Project, flow: str, look: set[Ref], now: float) -> Poll:
@@ -51,19 +52,24 @@ def poll(instance: dg.DagsterInstance, project: Project, flow: str, look: set[Re
 
 
 def owe(instance: dg.DagsterInstance, refs: Iterable[Ref], now: float) -> None:
-    if debts := {_debt_key(ref): repr(now) for ref in refs}:
-        instance.daemon_cursor_storage.set_cursor_values(debts)
+    _note(instance, refs, repr(now))
 
 
 def _settle(instance: dg.DagsterInstance, refs: Iterable[Ref]) -> None:
-    if debts := {_debt_key(ref): "" for ref in refs}:
-        instance.daemon_cursor_storage.set_cursor_values(debts)
+    _note(instance, refs, "")
 
 
-def _unpaid(instance: dg.DagsterInstance, refs: list[Ref], now: float) -> set[Ref]:
-    stored = instance.daemon_cursor_storage.get_cursor_values({_debt_key(ref) for ref in refs})
-    debts = {ref: float(since) for ref in refs if (since := stored.get(_debt_key(ref)))}
-    paid = {ref for ref, since in debts.items() if built_since(instance, ref, since)}
+def _note(instance: dg.DagsterInstance, refs: Iterable[Ref], since: str) -> None:
+    # One at a time: given keys of which some exist, Dagster drops the others.
+    for ref in refs:
+        instance.daemon_cursor_storage.set_cursor_values({_debt_key(ref): since})
+
+
+def _unpaid(instance: dg.DagsterInstance, connectors: list[Read | Write], now: float) -> set[Ref]:
+    whole = {c.ref: ALL if isinstance(c, Read) else None for c in connectors}
+    stored = instance.daemon_cursor_storage.get_cursor_values({_debt_key(ref) for ref in whole})
+    debts = {ref: float(since) for ref in whole if (since := stored.get(_debt_key(ref)))}
+    paid = {ref for ref, since in debts.items() if built_since(instance, ref, whole[ref], since)}
     _settle(instance, paid)
     return {ref for ref, since in debts.items() if ref not in paid and now - since > _GRACE_SECONDS}
 

@@ -2,12 +2,12 @@
 
 import json
 import time
+import uuid
 from typing import Any
 
 import dagster as dg
 
-from nyc_flows.digest import digest
-from nyc_flows.errors import FlowsError
+from nyc_flows.errors import FlowsError, ProjectError, TransientError
 from nyc_flows.orchestration.assets import mistake_ref
 from nyc_flows.orchestration.liveness import active_run, crash_backoff
 from nyc_flows.orchestration.names import asset_key, run_tags, schedule_name, sensor_name
@@ -27,10 +27,6 @@ FlowJob = Any
 """What `define_asset_job` gives, for which Dagster exports no type."""
 
 
-class _NotNow(Exception):
-    """Why a tick starts no run."""
-
-
 def flow_sensor(loaded: Project, flow: Flow, job: FlowJob, partitions: Months) -> dg.SensorDefinition:
     @dg.sensor(
         name=sensor_name(flow.name),
@@ -42,13 +38,14 @@ def flow_sensor(loaded: Project, flow: Flow, job: FlowJob, partitions: Months) -
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         now = time.time()
         register(context.instance, [partitions, flow_months(flow.name)], [ALL])
+        looked: Looked = json.loads(context.cursor or "{}")
         try:
             project = _ready(loaded, flow, context.instance, now)
-        except _NotNow as reason:
-            return dg.SkipReason(str(reason))
-        looked: Looked = json.loads(context.cursor or "{}")
-        look = to_look_at(context.instance, project, project.flows[flow.name], looked, now)
-        found = poll(context.instance, project, flow.name, look, now)
+            look = to_look_at(context.instance, project, project.flows[flow.name], looked, now)
+            found = poll(context.instance, project, flow.name, look, now)
+        except FlowsError as error:
+            return dg.SkipReason(loaded.secrets.redact(str(error)))
+        _forget_mistake(context.instance, flow)
         context.update_cursor(json.dumps({**looked, **{ref.name: now for ref in look}}))
         return _request(project, found)
 
@@ -72,42 +69,45 @@ def refresh_schedule(loaded: Project, read: Read, cron: Cron, job: FlowJob) -> d
         owe(context.instance, [read.ref], now)
         try:
             project = _ready(loaded, flow, context.instance, now)
-        except _NotNow as reason:
-            return dg.SkipReason(f"{reason} The flow's sensor looks at the source as soon as it can.")
-        return _request(project, poll(context.instance, project, flow.name, {read.ref}, now))
+            return _request(project, poll(context.instance, project, flow.name, {read.ref}, now))
+        except FlowsError as error:
+            return dg.SkipReason(loaded.secrets.redact(f"{error} The sensor looks at the source as soon as it can."))
 
     return schedule
 
 
 def mistake_sensor(flow: BrokenFlow) -> dg.SensorDefinition:
-    """Turns a flow that does not load red, with one failed run for each mistake."""
+    """Turns a flow that does not load red, with one failed run for each time that its location loads."""
+    run_key = uuid.uuid4().hex
 
     @dg.sensor(
         name=sensor_name(flow.name),
-        asset_selection=[asset_key(mistake_ref(flow))],
+        asset_selection=[asset_key(mistake_ref(flow.name))],
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Reports the mistake that keeps this flow from loading.",
     )
     def sensor() -> dg.RunRequest:
-        return dg.RunRequest(run_key=digest(str(flow.error)), partition_key=ALL, run_config=_QUIET)
+        return dg.RunRequest(run_key=run_key, partition_key=ALL, run_config=_QUIET)
 
     return sensor
 
 
+def _forget_mistake(instance: dg.DagsterInstance, flow: Flow) -> None:
+    if instance.has_asset_key(key := asset_key(mistake_ref(flow.name))):
+        instance.wipe_assets([key])
+
+
 def _ready(loaded: Project, flow: Flow, instance: dg.DagsterInstance, now: float) -> Project:
-    """The project as it is now, if a run of the flow may start."""
-    try:
-        project = current_project(loaded.root)
-    except FlowsError as error:
-        raise _NotNow(str(error)) from None
+    """The project as it is now, or an error that says why no run of the flow may start."""
+    project = current_project(loaded.root)
     if broken := project.broken.get(flow.name):
-        raise _NotNow(str(broken.error))
+        raise ProjectError(str(broken.error))
     if flow.name not in project.flows or _shape(project.flows[flow.name]) != _shape(flow):
-        raise _NotNow("The flow's components, inputs or checks have changed. Reload the code location.")
+        raise ProjectError("The flow's components, inputs or checks have changed. Reload the code location.")
     if run := active_run(instance, flow.name, now):
-        raise _NotNow(f"The run {run.run_id[:8]} is still working on this flow.")
+        raise TransientError(f"The run {run.run_id[:8]} is still working on this flow.")
     if wait := crash_backoff(instance, flow.name, now):
-        raise _NotNow(f"The last runs died without a message. The next starts in {wait:.0f} s.")
+        raise TransientError(f"The last runs died without a message. The next starts in {wait:.0f} s.")
     return project
 
 

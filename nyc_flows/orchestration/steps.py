@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import dagster as dg
 
@@ -89,7 +90,7 @@ def _begin(context: dg.AssetExecutionContext, ref: Ref) -> Session | None:
     return session
 
 
-def _versioned(manifest: Manifest | None) -> dict:
+def _versioned(manifest: Manifest | None) -> dict[str, Any]:
     if not manifest:
         return {}
     return {"data_version": dg.DataVersion(manifest.data_version), "tags": {VERSION_TAG: manifest.data_version}}

@@ -94,6 +94,7 @@ def deployed(s3_endpoint, tmp_path_factory):
         deployment = Deployment(site, bucket, server, instance)
         wait_for(lambda: deployment.materialized("tips.export"), "the first build", seconds=240)
         assert deployment.exported() == {"1": "2", "2": "3", "3": "4"}
+        assert not any(run.is_failure for run in instance.get_runs())
         yield deployment
 
 
@@ -153,9 +154,11 @@ def test_a_broken_edit_is_shown_and_a_mended_one_is_built(deployed):
     assert "Did you mean 'read'" in assets["park._mistake"]["description"]
     assert "Did you mean 'read'" in deployed.server.log.read_text()
     assert "tips.by_riders" in assets
+    wait_for(lambda: any(run.is_failure for run in deployed.instance.get_runs(limit=1)), "the asset to turn red")
 
     deployed.site.flow(WEATHER, at="weather/park", wet="from {{readings}} where rain > 0")
     wait_for(lambda: deployed.materialized("park.wet"), "the new transform")
+    assert not deployed.instance.has_asset_key(key("park._mistake"))
 
 
 def test_a_new_service_gets_a_code_location(deployed):
