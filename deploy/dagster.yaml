@@ -1,7 +1,14 @@
 # A Dagster instance that several machines share. Copy this file into $DAGSTER_HOME. See docs/deployment.md.
 storage:
   postgres:
-    postgres_url: {env: DAGSTER_POSTGRES_URL}
+    postgres_db:
+      # SQLAlchemy's default driver is psycopg 3, with which dagster-postgres cannot store an event.
+      scheme: postgresql+psycopg2
+      hostname: {env: DAGSTER_PG_HOST}
+      port: {env: DAGSTER_PG_PORT}
+      db_name: {env: DAGSTER_PG_DB}
+      username: {env: DAGSTER_PG_USERNAME}
+      password: {env: DAGSTER_PG_PASSWORD}
 
 telemetry: {enabled: false}
 nux: {enabled: false}

@@ -1,6 +1,7 @@
 """Brings a transform's table up to date: plans it, and computes the slices that the plan does not keep."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from nyc_flows.digest import digest
 from nyc_flows.planner.combine import PARTIALS
@@ -14,6 +15,7 @@ from nyc_flows.runner.probes import files_for_month
 from nyc_flows.runner.program import Program, compile_program
 from nyc_flows.runner.reading import Reading
 from nyc_flows.schema import Schema
+from nyc_flows.spec.common import EngineSpec
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.store.manifest import Content, Manifest, Slice
@@ -22,6 +24,9 @@ from nyc_flows.transforms.on_spark import runs_on_spark
 
 def plan_transform(job: Job, transform: Transform, inputs: Mapping[str, Manifest], *, building: bool = False) -> Plan:
     program = compile_program(job.project, transform, {name: m.content.columns for name, m in inputs.items()})
+    if not building:
+        # A sensor's process lives long. As a Spark driver, it would keep the cluster's cores from the runs.
+        job = replace(job, table=replace(transform, engine=EngineSpec(memory_limit=transform.engine.memory_limit)))
     return plan_changes(job, program, inputs, building=building)
 
 

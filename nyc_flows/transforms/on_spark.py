@@ -57,7 +57,7 @@ def sql_frame(session: "SparkSession", text: str, inputs: Mapping[str, "DataFram
     # Slices that are computed at the same time share the session.
     views = {name: f"{view_name(name)}_{uuid.uuid4().hex}" for name in inputs}
     with _views(session, {views[name]: frame for name, frame in inputs.items()}):
-        yield session.sql(replace_references(text, "spark", lambda name: views[name.lower()]))
+        yield session.sql(_name_views(text, views))
 
 
 @contextmanager
@@ -88,6 +88,25 @@ def _views(session: "SparkSession", frames: Mapping[str, "DataFrame"]) -> Iterat
             frame.createOrReplaceTempView(name)
             stack.callback(session.catalog.dropTempView, name)
         yield
+
+
+def _name_views(text: str, views: Mapping[str, str]) -> str:
+    """Puts in each reference's view. Where it has no alias, it answers to the input's name."""
+    text = replace_references(text, "spark", lambda name: views[name.lower()])
+    names = {view: name for name, view in views.items()}
+    edits = []
+    for node in sqlglot.parse_one(text, read="databricks").find_all(exp.Identifier):
+        if node.name in names and isinstance(node.parent, exp.Column):
+            edits.append((node.meta["start"], node.name, f"`{names[node.name]}`"))
+        elif node.name in names and isinstance(table := node.parent, exp.Table) and _takes_alias(table):
+            edits.append((node.meta["start"], node.name, f"{node.name} AS `{names[node.name]}`"))
+    for start, old, new in sorted(edits, reverse=True):
+        text = text[:start] + new + text[start + len(old) :]
+    return text
+
+
+def _takes_alias(table: exp.Table) -> bool:
+    return not table.alias and not table.args.get("sample")
 
 
 def _is_confined(transform: Transform) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from nyc_flows.errors import FlowsError, Location
+from nyc_flows.errors import FlowsError, Location, TransientError
 from nyc_flows.spec.components import Transform
 from nyc_flows.transforms.source import code_files, find_module, import_folders, package_folder
 
@@ -116,7 +116,7 @@ def _is_installed(name: str, folder: Path) -> bool:
 
 
 def _explain(error: BaseException, main: Path, files: Sequence[Path]) -> FlowsError:
-    if isinstance(error, FlowsError) and error.where:
+    if isinstance(error, FlowsError) and (error.where or isinstance(error, TransientError)):
         return error
     if isinstance(error, SyntaxError) and Path(error.filename or "") in files:
         return FlowsError(f"SyntaxError: {error.msg}", Location(Path(error.filename or ""), error.lineno or 1))

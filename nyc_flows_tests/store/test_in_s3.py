@@ -59,7 +59,7 @@ def test_a_table_is_a_delta_table_under_the_prefix_through_a_change_of_schema(si
     site.build()
     table = DeltaTable(store.objects.url("f/t"), storage_options=store.delta_options())
     assert table.to_pyarrow_table().to_pylist() == [{"top": 2}]
-    assert all(key.startswith("my lake/") for key in bucket.keys())
+    assert bucket.keys("my lake/") == bucket.keys()
 
 
 def test_the_second_of_two_commits_on_one_version_is_refused(site, store):

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -35,7 +36,7 @@ _DRIVER = {
 _LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 _ON_THIS_MACHINE = re.compile(r"local\b.*|spark://(127\.0\.0\.1|localhost):\d+")
 # Spark Connect's own policy waits for ten minutes. The runner tries the step again.
-_CONNECT_RETRIES = {"max_retries": 4}
+_CONNECT_RETRIES = 4
 
 _STARTING = threading.Lock()
 _running: list[tuple[EngineSpec, "SparkSession"]] = []
@@ -74,7 +75,7 @@ def brief(error: BaseException) -> str:
         return "Spark did not start. It needs Java 17 or later, on PATH or at JAVA_HOME."
     if "S3AFileSystem not found" in text:
         return "Spark cannot read a store in S3 without hadoop-aws. Add it to the cluster, or to spark.jars.packages."
-    if "No module named 'nyc_flows'" in text:
+    if re.search(r"No module named '(nyc_flows|pyarrow|pydantic|ruamel)'", text):
         return "Spark's executors lack nyc_flows. Install it in the Python that PYSPARK_PYTHON names on each of them."
     text = re.split(r"\n\s+at [\w.$]+\(|\n+JVM stacktrace:|;?\s*SQLSTATE|\n== ", text)[0].strip()
     return re.sub(r"^An error occurred while calling \S+\s+: ", "", text)
@@ -97,6 +98,8 @@ def _start(spec: EngineSpec) -> "SparkSession":
 
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
+    # Our own rows travel as Arrow, not through pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     config = {key: str(value).lower() if isinstance(value, bool) else value for key, value in spec.config.items()}
     if spec.remote:
         session = _connect(spec.remote.get_secret_value())
@@ -114,7 +117,7 @@ def _connect(url: str) -> "SparkSession":
     from pyspark.sql.connect.client.retries import DefaultPolicy
 
     session = SparkSession.builder.remote(url).create()
-    session.client.set_retry_policies([DefaultPolicy(**_CONNECT_RETRIES)])
+    session.client.set_retry_policies([DefaultPolicy(max_retries=_CONNECT_RETRIES)])
     return session
 
 

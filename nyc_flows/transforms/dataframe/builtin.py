@@ -41,18 +41,33 @@ def date_trunc(format: str, timestamp: Column | str) -> Column:
     return Column.invoke_anonymous_function(lit(format), "date_trunc", timestamp)
 
 
-def _with_pattern(name: str) -> Callable[..., Column]:
-    """sqlframe takes a time pattern to strftime and back, which changes some."""
+def _by_name(name: str, columns: int = 1) -> Callable[..., Column]:
+    """Spark's SQL function `name`. Text names a column in the first `columns` arguments, and is a value in the rest."""
 
-    def function(col: Column | str | None = None, format: Column | str | None = None) -> Column:
-        return Column.invoke_anonymous_function(col, name, *([] if format is None else [lit(format)]))
+    def function(*args: Any, **named: Any) -> Column:
+        given = [value for value in (*args, *named.values()) if value is not None]
+        return Column.invoke_anonymous_function(None, name, *given[:columns], *map(lit, given[columns:]))
 
     return function
 
 
-to_date = _with_pattern("to_date")
-to_timestamp = _with_pattern("to_timestamp")
-date_format = _with_pattern("date_format")
-unix_timestamp = _with_pattern("unix_timestamp")
-from_unixtime = _with_pattern("from_unixtime")
-trunc = _with_pattern("trunc")
+# sqlframe takes a time pattern to strftime and back, which changes some.
+to_date = _by_name("to_date")
+to_timestamp = _by_name("to_timestamp")
+try_to_timestamp = _by_name("try_to_timestamp", 2)
+date_format = _by_name("date_format")
+unix_timestamp = _by_name("unix_timestamp")
+from_unixtime = _by_name("from_unixtime")
+trunc = _by_name("trunc")
+
+# It writes these with other functions, which differ on nulls, fractions or further arguments.
+array_position = _by_name("array_position")
+array_prepend = _by_name("array_prepend")
+arrays_overlap = _by_name("arrays_overlap", 2)
+ceil = ceiling = _by_name("ceil")
+floor = _by_name("floor")
+levenshtein = _by_name("levenshtein", 2)
+log10 = _by_name("log10")
+percentile = _by_name("percentile")
+shiftrightunsigned = shiftRightUnsigned = _by_name("shiftrightunsigned")
+timestamp_seconds = _by_name("timestamp_seconds")

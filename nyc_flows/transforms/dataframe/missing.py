@@ -40,7 +40,7 @@ def replace(frame: "DataFrame", to_replace: Any, value: Any = None, subset: Subs
     if not isinstance(to_replace, Mapping):
         olds = to_replace if isinstance(to_replace, list | tuple) else [to_replace]
         to_replace = dict(zip(olds, value if isinstance(value, list | tuple) else [value] * len(olds), strict=True))
-    changed = {}
+    changed: dict[str, Column] = {}
     for name, type_ in _typed(frame, subset):
         column = frame[backtick(name)]
         for old, new in to_replace.items():

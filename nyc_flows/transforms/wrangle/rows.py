@@ -1,5 +1,6 @@
 """Directives that filter rows. Each names the rows that it drops."""
 
+from collections.abc import Callable
 from functools import partial
 
 from nyc_flows.schema import literal
@@ -23,7 +24,7 @@ def _drop_if_empty(call: Call) -> Stages:
     return call.table.filter(" OR ".join(f"{as_text(column)} <> ''" for column in call.columns()), call.where)
 
 
-_FILTERS = {
+_FILTERS: dict[str, Callable[[Call], Stages]] = {
     "condition-true": partial(_drop_if, True),
     "condition-false": partial(_drop_if, False),
     "regex-match": partial(_drop_if_matched, True),
