@@ -56,9 +56,10 @@ def requested_months(context: dg.AssetExecutionContext, ref: Ref, partitions: Mo
         register(context.instance, [partitions, flow_months(ref.flow)], dict.fromkeys([ALL, context.partition_key]))
         keys = [context.partition_key]
     else:
-        keys = list(context.partition_keys)
+        keys = list(context.partition_keys) if context.has_partition_key_range else []
     if not keys:
-        raise dg.Failure("The range holds no partition. A range follows the order in which the UI lists them.")
+        choices = "`all`, a month, or a range in the order that the UI lists them"
+        raise dg.Failure(f"The run has no partition for {ref}. Choose {choices}.", allow_retries=False)
     return None if ALL in keys else frozenset(keys)
 
 

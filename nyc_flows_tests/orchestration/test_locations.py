@@ -35,6 +35,8 @@ def test_a_month_syncs_its_own_objects_and_a_range_its_months(stage):
 
     with pytest.raises(dg.DagsterUnknownPartitionError):
         execute(stage, partition_key="2016-13")
+    (failure,) = execute(stage, asset_selection=[key("f.trips")]).get_step_failure_events()
+    assert "no partition" in failure.step_failure_data.user_failure_data.description
 
 
 def test_all_turns_a_month_that_failed_green(stage):
