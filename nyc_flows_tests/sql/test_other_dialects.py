@@ -93,6 +93,8 @@ SNOWFLAKE = {
     "dateadd(month, 1, '2021-01-31'::date)": date(2021, 2, 28),
     "dateadd(hour, 1, d)": at("2021-01-03 01:00"),
     "add_months('2021-02-28'::date, 1)": date(2021, 3, 31),
+    "trunc(d, 'month')": date(2021, 1, 1),
+    "to_date(ts, 'YYYY-MM-DD')": date(2021, 1, 3),
     "last_day(d, 'quarter')": date(2021, 3, 31),
     "datediff(year, '2020-12-31', d)": 1,
     "datediff(week, d, d + 1)": 1,
@@ -160,6 +162,8 @@ BIGQUERY = {
     "items[2]": FAILS,
     "4 IN UNNEST(items)": True,
     "array_length([1, 2.5])": 2,
+    "array_length(ARRAY<INT64>[])": 0,
+    "generate_date_array(d, d + 8, INTERVAL 1 WEEK)": [date(2021, 1, 3), date(2021, 1, 10)],
     "STRUCT(i AS a).a": 7,
     r"regexp_extract('k=v', r'\w=(\w)')": "v",
     "regexp_extract(s, 'l+')": "ll",
@@ -309,6 +313,8 @@ def test_query(tables, dialect, text, expected):
         ("spark", "s RLIKE 'a(?=b)'", "'(?=' in the regular expression"),
         ("spark", "s RLIKE '[a-z&&[^l]]'", "class inside a class"),
         ("spark", "regexp_replace(s, 'l*', '-')", "can match nothing"),
+        ("spark", "explode(items) + 1", "select item of its own"),
+        ("spark", "i = ANY (SELECT 1)", "'ANY (SELECT 1)' is not supported"),
         ("spark", "ts - ts", "is an interval"),
         ("spark", "cast(items AS string)", "no cast from INTEGER[] to VARCHAR"),
         ("spark", "s COLLATE utf8_lcase", "COLLATE"),
@@ -326,3 +332,4 @@ def test_what_would_differ_is_refused_by_name(tables, dialect, expression, named
     with pytest.raises(FlowsError) as caught:
         tables.translate(f"SELECT\n{expression}\nFROM {{{{t}}}}", dialect)
     assert named in caught.value.message
+    assert caught.value.where.line == 2 or "interval" in named

@@ -1,8 +1,13 @@
 from datetime import date, datetime
+from pathlib import Path
 
 import pytest
 
 from nyc_flows.errors import FlowsError, Location
+from nyc_flows.planner.strategy import choose_slicing
+from nyc_flows.schema import stored_schema
+from nyc_flows.sql.analysis import analyse
+from nyc_flows.sql.rules.translate_dialect import DIALECTS as SEMANTICS
 from nyc_flows.sql.translate import translate
 from nyc_flows_tests.support.dialects import Tables
 
@@ -166,6 +171,31 @@ def test_only_a_zoned_input_gives_a_zoned_output(tables):
     assert tables.rows(text, "spark") == [(date(2016, 1, 10), True, datetime(2016, 1, 10, 19))]
 
 
+@pytest.mark.parametrize(
+    ("text", "strategy"),
+    [
+        ("SELECT round(fare / VendorID, 2), cast(fare AS string), timestamp(distance) FROM {{trips}}", "map"),
+        ("SELECT to_date(pickup) AS day, count(DISTINCT fare) FROM {{trips}} GROUP BY day", "by_month"),
+        ("SELECT VendorID, round(avg(cast(fare AS decimal(8,2))), 1), sum(fare) FROM {{trips}} GROUP BY 1", "combine"),
+        ("SELECT cast(rand() AS string) FROM {{trips}}", "full"),
+        ("SELECT unix_timestamp() FROM {{trips}}", "full"),
+    ],
+)
+def test_the_planner_sees_through_rewrites(tables, text, strategy):
+    def describe(sql):
+        relation = tables.connection.sql(sql)
+        return [(str(own), stored.type) for own, stored in zip(relation.types, stored_schema(relation), strict=True)]
+
+    analysis = analyse(tables.translate(text, "spark"), tables.schemas)
+    assert choose_slicing(analysis, tables.schemas, describe).strategy == strategy
+
+
+def test_current_date_is_not_taken_for_a_column(tables):
+    query = tables.translate("SELECT current_date, 1 AS fare FROM {{trips}} WHERE pickup < current_date", "snowflake")
+    assert analyse(query, tables.schemas).uses_today
+    assert query.columns[0] == ("CURRENT_DATE", "DATE")
+
+
 def test_text_with_a_fraction_compares_with_an_integer(tables):
     assert tables.rows("SELECT distance > 0 FROM {{trips}}", "spark") == [(True,)]
 
@@ -186,3 +216,10 @@ def test_nested_rewrites_grow_in_step_with_the_query(tables):
 
 def test_a_query_that_nests_too_deeply_is_refused(tables):
     assert "too deeply" in refusal(tables, f"SELECT {' + '.join('1' * 2000)}", "spark").message
+
+
+@pytest.mark.parametrize("dialect", ["spark", "hive", "snowflake", "bigquery"])
+def test_the_manual_lists_every_function(dialect):
+    manual = (Path(__file__).parents[2] / "docs" / "dialects.md").read_text()
+    listed = manual.partition(f"### {dialect}\n")[2].split("```")[1].split()[1:]
+    assert listed == sorted(filter(str.isidentifier, SEMANTICS[dialect].functions))

@@ -14,7 +14,7 @@ from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.compute_number import divide_whole, try_number
 from nyc_flows.sql.rules.format_time import format_time, parse_time
 from nyc_flows.sql.rules.match_text import count_groups, substring
-from nyc_flows.sql.rules.nest_values import CONTAINS, named_struct, with_item
+from nyc_flows.sql.rules.nest_values import CONTAINS, empty_list, named_struct, with_item
 
 NUMERIC = "DECIMAL(38,9)"
 
@@ -181,6 +181,7 @@ FUNCTIONS: Definitions = {
     "timestamp_seconds(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT) * 1000000)",
     "timestamp_millis(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT) * 1000)",
     "timestamp_micros(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT))",
+    "array()": empty_list,
     "array(same*) -> $0[]": "[$0*]",
     "struct(any*)": named_struct,
     "[](List, Integer) -> item": guarded("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
@@ -191,6 +192,7 @@ FUNCTIONS: Definitions = {
     "array_to_string(List, text) -> VARCHAR": "array_to_string($0, $1)",
     "generate_array(Integer, Integer, Integer=1) -> BIGINT[]": "generate_series($0, $1, $2)",
     "generate_date_array(date, date) -> DATE[]": "CAST(generate_series($0, $1, to_days(1)) AS DATE[])",
+    "generate_date_array(date, date, Interval) -> DATE[]": "CAST(generate_series($0, $1, $2) AS DATE[])",
     "sum(over, Number)": partial(rows.total, MAX_DIGITS),
     "avg(over, Number)": _mean,
     "countif(over, boolean) -> BIGINT": "count(CASE WHEN $0 THEN 1 END)",

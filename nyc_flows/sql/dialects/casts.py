@@ -32,7 +32,11 @@ def by_formats(*formats: str) -> str:
 
 WITHOUT_ZONE = rf"regexp_replace($0, '(:\d\d(\.\d*)?){ZONE}\s*$', '\1')"
 DATE_PART = f"regexp_extract($0, '{DATE}')"
-PLAIN_TIME = shaped(f"{DATE}([ T]{CLOCK})?", "TRY_CAST($0 AS TIMESTAMP)")
+_LOCAL_TIME = f"{DATE}([ T]{CLOCK})?"
+# Most text has no white space round it, and is spared the trimming.
+PLAIN_TIME = f"WHEN regexp_full_match($0, '{_LOCAL_TIME}') THEN TRY_CAST($0 AS TIMESTAMP) " + shaped(
+    _LOCAL_TIME, f"TRY_CAST({_TRIMMED} AS TIMESTAMP)"
+)
 
 # DuckDB reads an offset only with two digits and no space before it.
 _TIGHT = rf"regexp_replace(regexp_replace({_TRIMMED}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"

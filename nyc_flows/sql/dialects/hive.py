@@ -24,17 +24,15 @@ from nyc_flows.sql.rules.format_time import format_time
 from nyc_flows.sql.rules.match_text import substring
 
 _AS_IN_SPARK = """
-    div pmod positive abs round bround floor ceil ceiling sign exp ln log log10 log2 pow power
-    cbrt sin cos tan asin acos atan degrees radians pi e rand shiftleft shiftright
-    coalesce nvl if nullif isnull isnotnull
-    rlike concat concat_ws length char_length character_length octet_length lower lcase upper ucase initcap reverse
-    repeat replace translate btrim ltrim rtrim ascii chr space instr locate substring_index regexp_extract
-    regexp_replace split format_number md5 sha sha1 sha2 hex get_json_object
-    current_date current_timestamp year quarter month day dayofmonth dayofweek weekofyear hour minute second
-    date_add date_sub datediff months_between from_utc_timestamp to_utc_timestamp
-    array map struct named_struct map_keys map_values sort_array
-    count sum avg min max stddev_pop stddev_samp var_pop var_samp covar_pop covar_samp corr percentile collect_list
-    collect_set grouping row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value
+    div pmod positive abs round bround floor ceil ceiling sign exp ln log log10 log2 pow power cbrt sin cos tan asin
+    acos atan degrees radians pi e rand shiftleft shiftright coalesce nvl if nullif isnull isnotnull rlike concat
+    concat_ws length char_length character_length octet_length lower lcase upper ucase initcap reverse repeat replace
+    translate trim btrim ltrim rtrim ascii chr space instr locate substring_index regexp_extract regexp_replace split
+    format_number md5 sha sha1 sha2 hex get_json_object current_date current_timestamp year quarter month day dayofmonth
+    dayofweek weekofyear hour minute second date_add date_sub datediff months_between from_utc_timestamp
+    to_utc_timestamp array map struct named_struct map_keys map_values sort_array count sum avg min max stddev_pop
+    stddev_samp var_pop var_samp covar_pop covar_samp corr percentile collect_list collect_set grouping row_number rank
+    dense_rank percent_rank cume_dist ntile lag lead first_value last_value
 """
 _CUTS = {"YEAR": "year", "YYYY": "year", "YY": "year", "QUARTER": "quarter", "Q": "quarter"} | dict.fromkeys(
     ["MONTH", "MON", "MM"], "month"

@@ -83,6 +83,7 @@ def _conversions(try_: str) -> Definitions:
         f"{timestamps}(Integer, Integer) -> TIMESTAMP": _SCALED_EPOCH,
         f"{dates}(dialect, any)": partial(cast_to, "DATE", safe=safe),
         f"{dates}(Text, Text)": lambda text, pattern: retype(parse_time(SNOWFLAKE, safe, text, pattern), "DATE"),
+        f"{dates}(time, Text)": lambda time, _pattern: retype(time, "DATE"),
     }
 
 
@@ -130,6 +131,7 @@ FUNCTIONS: Definitions = {
     "div0null(dialect, number, number)": partial(_divide_or_zero, "coalesce($1, 0) = 0"),
     "round(number, int=0)": partial(round_number, "round"),
     "trunc|truncate(Number, int=0)": partial(round_number, "trunc"),
+    "trunc(time, Text)": lambda time, unit: shift.truncate(unit, time),
     "floor(number)": partial(round_towards, "floor", "DOUBLE"),
     "ceil(number)": partial(round_towards, "ceil", "DOUBLE"),
     "sign(number) -> BIGINT": "sign($0)",

@@ -4,9 +4,9 @@ from functools import partial
 
 from nyc_flows.sql.dialects.semantics import Definitions
 from nyc_flows.sql.dialects.standard import guarded
-from nyc_flows.sql.dialects.types import MONTHS, NULL
+from nyc_flows.sql.dialects.types import MONTHS
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant
-from nyc_flows.sql.rules.nest_values import CONTAINS, make_map, map_part, named_struct, with_item
+from nyc_flows.sql.rules.nest_values import CONTAINS, empty_list, make_map, map_part, named_struct, with_item
 
 _ONLY = "CASE WHEN $1 IS NOT NULL THEN {} END"
 _IN_SECOND = "list_position($1, __item) IS NOT NULL"
@@ -43,7 +43,7 @@ def _map_from(keys: Value, values: Value) -> Value:
 
 
 COLLECTIONS: Definitions = {
-    "array()": lambda: Value("[]", f"{NULL}[]"),
+    "array()": empty_list,
     "array(same*) -> $0[]": "[$0*]",
     "map(dialect, any*)": make_map,
     "map_from_arrays(List, List)": _map_from,
@@ -63,6 +63,8 @@ COLLECTIONS: Definitions = {
         with_item, _ONLY.format("coalesce(list_position($0, $1), 0 * len($0))"), "BIGINT"
     ),
     "array_append(dialect, List, any)": partial(with_item, "$0 || [$1]", None),
+    "array_prepend(dialect, List, any)": partial(with_item, "[$1] || $0", None),
+    "array_repeat(any, int) -> $0[]": "repeat([$0], $1)",
     "array_remove(dialect, List, any)": partial(
         with_item, _ONLY.format("list_filter($0, lambda __item: __item IS DISTINCT FROM $1)"), None
     ),

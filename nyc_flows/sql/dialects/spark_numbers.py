@@ -5,7 +5,7 @@ from functools import partial
 from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import cast_to, decode
 from nyc_flows.sql.dialects.types import decimal
-from nyc_flows.sql.dialects.value import Value, build, retype
+from nyc_flows.sql.dialects.value import Value, build, build_as, retype
 from nyc_flows.sql.rules import aggregate_rows as rows
 from nyc_flows.sql.rules.compute_number import compute_number, divide_whole, round_as_printed, round_towards, try_number
 from nyc_flows.sql.rules.read_number import read_number
@@ -30,8 +30,8 @@ _TRIED = {"try_add": "+", "try_subtract": "-", "try_multiply": "*", "try_divide"
 
 def _positive_remainder(dialect: Semantics, left: Value, right: Value) -> Value:
     rest = compute_number("%", dialect, left, right)
-    shifted = retype(compute_number("%", dialect, compute_number("+", dialect, rest, right), right), rest.type)
-    return build("CASE WHEN $0 < 0 THEN $1 ELSE $0 END", rest.type, rest, shifted)
+    # The remainder is smaller than the divisor, so only a positive divisor moves it.
+    return build_as("CASE WHEN $0 < 0 AND $1 > 0 THEN $0 + $1 ELSE $0 END", rest.type, rest, right)
 
 
 def _mean(over: rows.Over, value: Value) -> Value:
@@ -39,6 +39,13 @@ def _mean(over: rows.Over, value: Value) -> Value:
         return rows.float_mean(over, value)
     precision, scale = value.digits
     return rows.exact_mean(over, value, decimal(precision + 4, scale + 4))
+
+
+def _skewness(over: rows.Over, value: Value) -> Value:
+    """Of the population, where DuckDB gives that of a sample."""
+    statistics = [over.apply(f"{name}($0)", "DOUBLE", value) for name in ("count", "var_pop", "skewness")]
+    template = "CASE WHEN $1 > 0 THEN coalesce($2, 0) * ($0 - 2) / sqrt($0 * ($0 - 1)) END"
+    return build(template, "DOUBLE", *statistics)
 
 
 def _logarithm(function: str) -> str:
@@ -82,6 +89,10 @@ NUMBERS: Definitions = {
     "log1p(double) -> DOUBLE": "CASE WHEN 1 + $0 = 1 THEN $0 WHEN $0 > -1 THEN ln(1 + $0) / (1 + $0 - 1) * $0 END",
     "hypot(double, double) -> DOUBLE": "sqrt($0 * $0 + $1 * $1)",
     "factorial(int) -> BIGINT": "factorial(CAST(CASE WHEN $0 BETWEEN 0 AND 20 THEN $0 END AS INTEGER))",
+    "width_bucket(double, double, double, int) -> BIGINT": (
+        "CASE WHEN $3 > 0 AND $1 <> $2 AND NOT isnan($0)"
+        " THEN least(greatest(floor($3 * ($0 - $1) / ($2 - $1)) + 1, 0), $3 + 1) END"
+    ),
     "e() -> DOUBLE": "exp(1)",
     "rand|random() -> DOUBLE": "random()",
     "shiftleft|<<(Integer, int) -> $0": "$0 << $1",
@@ -111,6 +122,8 @@ AGGREGATES: Definitions = {
     "bool_and|every(over, boolean) -> BOOLEAN": "bool_and($0)",
     "bool_or|any|some(over, boolean) -> BOOLEAN": "bool_or($0)",
     "std(over, double) -> DOUBLE": "stddev_samp($0)",
+    "kurtosis(over, double) -> DOUBLE": "kurtosis_pop($0)",
+    "skewness(over, double)": _skewness,
     "first|first_value|any_value(over, any, boolean=False)": partial(rows.pick_row, "first"),
     "last|last_value(over, any, boolean=False)": partial(rows.pick_row, "last"),
     "collect_list|array_agg(over, any)": rows.collect,

@@ -99,6 +99,7 @@ TEXTS: Definitions = {
     "instr(text, text) -> INTEGER": "strpos($0, $1)",
     "locate|position(text, text) -> INTEGER": "strpos($1, $0)",
     "locate|position(text, text, int) -> INTEGER": f"CASE WHEN $2 IS NULL THEN 0 ELSE {find_from('$0', '$1')} END",
+    "find_in_set(text, text) -> INTEGER": "coalesce(list_position(string_split($1, ','), $0), 0 * length($0 || $1))",
     "contains(text, text) -> BOOLEAN": "contains($0, $1)",
     "startswith(text, text) -> BOOLEAN": "starts_with($0, $1)",
     "endswith(text, text) -> BOOLEAN": "ends_with($0, $1)",

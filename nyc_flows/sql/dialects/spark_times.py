@@ -6,7 +6,7 @@ from nyc_flows.sql.dialects.casts import WITHOUT_ZONE
 from nyc_flows.sql.dialects.patterns import JAVA
 from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import cast_to
-from nyc_flows.sql.dialects.types import DAYS, SECONDS
+from nyc_flows.sql.dialects.types import DAYS, MONTHS, SECONDS
 from nyc_flows.sql.dialects.value import Value, build, build_as, retype
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules import shift_time as shift
@@ -87,7 +87,7 @@ INTERVALS: Definitions = {
 
 TIMES: Definitions = {
     "now|localtimestamp() -> TIMESTAMP": "now()",
-    "curdate() -> DATE": "current_date",
+    "curdate() -> DATE": "today()",
     **_conversions("to_date", "DATE", safe=False),
     **_conversions("try_to_date", "DATE", safe=True),
     **_conversions("to_timestamp|to_timestamp_ltz", "TIMESTAMP", safe=False),
@@ -109,6 +109,12 @@ TIMES: Definitions = {
     "timestamp_seconds(dialect, Number)": partial(cast_to, "TIMESTAMP"),
     "timestamp_millis(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT) * 1000)",
     "timestamp_micros(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT))",
+    f"make_interval(int=0, int=0, int=0, int=0) -> {MONTHS}": (
+        "to_months(CAST(12 * $0 + $1 AS INTEGER)) + to_days(CAST(7 * $2 + $3 AS INTEGER))"
+    ),
+    f"make_dt_interval(int=0, int=0, int=0, double=0) -> {SECONDS}": (
+        "to_seconds(CAST($0 AS BIGINT) * 86400 + CAST($1 AS BIGINT) * 3600 + CAST($2 AS BIGINT) * 60 + $3)"
+    ),
     "make_date(int, int, int) -> DATE": "make_date($0, $1, $2)",
     "make_timestamp(int, int, int, int, int, double) -> TIMESTAMP": "make_timestamp($0*)",
     **{f"{name}(day) -> INTEGER": FIELDS[name] for name in ("year", "quarter", "month", "day", "dayofweek")},

@@ -136,7 +136,7 @@ SCALARS: Definitions = {
     "left(text, int) -> VARCHAR": edge("left"),
     "right(text, int) -> VARCHAR": edge("right"),
     "ascii(text) -> INTEGER": "ascii($0)",
-    "current_date() -> DATE": "current_date",
+    "current_date() -> DATE": "today()",
     "current_timestamp() -> TIMESTAMP": "now()",
 }
 

@@ -1,5 +1,6 @@
 """A call, by the first of the dialect's signatures for it that the arguments fit."""
 
+import difflib
 from collections.abc import Sequence, Set
 
 from nyc_flows.errors import suggest
@@ -46,8 +47,9 @@ def call_function(dialect: Semantics, name: str, *args: Value, over: Over | None
 
 def signatures(dialect: Semantics, name: str) -> list[Function]:
     if name not in dialect.functions:
-        nearest = suggest(name, filter(str.isidentifier, dialect.functions)) if name.isidentifier() else ""
-        raise Mistake(f"'{name}' is not supported in the {dialect.name} dialect.{nearest}")
+        close = difflib.get_close_matches(name, filter(str.isidentifier, dialect.functions), cutoff=0.8)
+        advice = suggest(name, close) or " Write it another way, or use the duckdb dialect."
+        raise Mistake(f"'{name}' is not supported in the {dialect.name} dialect.{advice}")
     return dialect.functions[name]
 
 
@@ -76,8 +78,8 @@ def _to_kind(dialect: Semantics, kind: str, arg: Value) -> Value:
 
 def _run(dialect: Semantics, function: Function, args: list[Value], over: Over) -> Value:
     if callable(function.body):
-        given = {"dialect": [dialect], "over": [over], None: []}[function.given]
-        return function.body(*given, *args)
+        given = {"dialect": dialect, "over": over}
+        return function.body(given[function.given], *args) if function.given else function.body(*args)
     type_ = _result_type(function.result, args)
     value = over.apply(function.body, type_, *args) if function.given == "over" else build(function.body, type_, *args)
     if function.result in _GIVEN_AS_DECLARED or value.family in ("interval", "list", "map", "struct"):

@@ -30,7 +30,7 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
     kind = family(target)
     if value.printed and kind in TIMES:
         value = value.printed
-    if value.type == target or ((value.type, target) == (ZONED, "TIMESTAMP") and not safe):
+    if value.type == target or (value.type, target) == (ZONED, "TIMESTAMP"):
         return value
     if value.family == "null" or (not safe and _is_plain(value, kind)):
         return retype(value, target)
@@ -39,7 +39,7 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
     pairs = [(value.type, kind), (value.family, target), (value.family, kind)]
     rule = next((dialect.casts[pair] for pair in pairs if pair in dialect.casts), None)
     if rule is None:
-        raise Mistake(f"The {dialect.name} dialect has no cast from {value.type} to {target} here.")
+        raise Mistake(f"In the {dialect.name} dialect, no cast from {value.type} to {target} is supported.")
     result = build(_template(rule, value, target, safe), target, value)
     return replace(result, printed=value) if kind == "text" and value.family in TIMES else result
 
@@ -51,7 +51,7 @@ def read_type(dialect: Semantics, node: exp.DataType) -> str:
             for part in node.expressions
         ]
         return nest(_NESTED[node.this], members)
-    if node.this not in dialect.types:
+    if node.this not in dialect.types or not all(part.name.isdigit() for part in node.expressions):
         raise unsupported(node, dialect.name)
     if node.this != exp.DType.DECIMAL or not node.expressions:
         return dialect.types[node.this]

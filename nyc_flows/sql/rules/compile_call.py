@@ -12,6 +12,7 @@ from nyc_flows.sql.rules.aggregate_rows import Over
 from nyc_flows.sql.rules.call_function import call_function, signatures
 from nyc_flows.sql.rules.compile_condition import compile_condition
 from nyc_flows.sql.rules.compile_window import compile_window, sort_keys
+from nyc_flows.sql.rules.explode_list import is_generator
 from nyc_flows.sql.rules.nest_values import named_struct
 from nyc_flows.sql.rules.parse_query import unsupported
 from nyc_flows.sql.rules.resolve_name import Field, Scope
@@ -42,6 +43,8 @@ def compile_call(node: exp.Expr, scope: Scope) -> Value:
     safe = isinstance(node, exp.SafeFunc)
     call, over = _peel(node.this if safe else node, _CLAUSES, Over(), scope)
     name, nodes = _name_and_arguments(call, scope)
+    if is_generator(call, scope):
+        raise Mistake(f"{name}() must be a select item of its own, or follow LATERAL VIEW.")
     if nodes and isinstance(nodes[-1], exp.Limit):
         name, nodes = f"{name} with limit", [*nodes[:-1], nodes[-1].this, nodes[-1].expression]
     if any(function.given == "over" for function in signatures(scope.dialect, name)):
@@ -66,6 +69,8 @@ def _name_and_arguments(node: exp.Expr, scope: Scope) -> tuple[str, list[exp.Exp
     if type(node) not in _SPECIAL:
         raise unsupported(node, scope.dialect.name)
     name, keys = _SPECIAL[type(node)]
+    if isinstance(node, exp.Any) and node.find(exp.Query):
+        raise unsupported(node, scope.dialect.name)
     return name, [node.args[key] for key in keys if node.args.get(key)] + node.expressions
 
 
@@ -91,10 +96,10 @@ def _inner_clauses(nodes: list[exp.Expr], over: Over, scope: Scope) -> tuple[lis
         if isinstance(node, exp.Distinct):
             inner, over = _inner_clauses(node.expressions, replace(over, distinct=True), scope)
             plain += inner
-        elif not isinstance(node, exp.Star):
+        elif not (isinstance(node, exp.Star | exp.Column) and node.is_star):
             plain.append(node)
-        elif over.distinct:
-            raise Mistake("DISTINCT * is not supported in a call. List the columns.")
+        elif over.distinct or isinstance(node, exp.Column):
+            raise Mistake("DISTINCT * and table.* are not supported in a call. List the columns.")
     return plain, over
 
 

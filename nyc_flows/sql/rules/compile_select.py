@@ -18,7 +18,12 @@ from nyc_flows.sql.rules.sort_rows import position_in, sort_rows
 _CLAUSES = "with_ expressions distinct from_ joins laterals where group having qualify windows order limit offset"
 # These say only how to spread the work, and promise no order of the whole.
 _ADVICE = "hint distribute sort cluster"
-_GROUPINGS = {exp.Rollup: "ROLLUP ", exp.Cube: "CUBE ", exp.GroupingSets: "GROUPING SETS ", exp.Tuple: ""}
+_GROUPINGS: dict[type, str] = {
+    exp.Rollup: "ROLLUP ",
+    exp.Cube: "CUBE ",
+    exp.GroupingSets: "GROUPING SETS ",
+    exp.Tuple: "",
+}
 
 
 def compile_select(node: exp.Select, scope: Scope) -> Relation:
@@ -90,8 +95,8 @@ def _group(group: exp.Group | None, outputs: list[Field], scope: Scope) -> tuple
     allow_only(group, scope.dialect.name, "expressions", "all", "rollup", "cube", "grouping_sets")
     if group.args.get("all") and not group.expressions:
         return "GROUP BY ALL", []
-    aliases = "preferred" if scope.dialect.groups_by_alias_first else "fallback"
-    scope = replace(scope, **{aliases: tuple(outputs)})
+    aliases = tuple(outputs)
+    scope = replace(scope, preferred=aliases if scope.dialect.groups_by_alias_first else (), fallback=aliases)
     keys: list[str] = []
 
     def write(node: exp.Expr) -> str:

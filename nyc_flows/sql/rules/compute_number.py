@@ -11,6 +11,7 @@ from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.unify_types import adopt_decimal, unify_types
 
 _DIGITS_IN_64_BITS = 18
+_MOST_PLACES = 20
 
 
 def compute_number(operator: str, dialect: Semantics, left: Value, right: Value) -> Value:
@@ -41,10 +42,13 @@ def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value
         raise Mistake(f"The product of {left.type} and {right.type} has too many decimal places. Round one first.")
     if operator == "*" and p1 + p2 > MAX_DIGITS and s1 + s2 >= _DIGITS_IN_64_BITS:
         return _multiply_in_parts(left, right, target)
+    if operator == "%":
+        # DuckDB turns to floats if it finds no decimal type for both.
+        both = decimal(max(p1 - s1, p2 - s2) + max(s1, s2), max(s1, s2))
+        return build_as("$0 % $1", target, retype(left, both), retype(_or_null(dialect, right), both))
     # DuckDB keeps the product of two 64-bit decimals in 64 bits, where it may not fit.
     wide = retype(left, decimal(MAX_DIGITS if p1 + p2 > _DIGITS_IN_64_BITS else p1, s1))
-    other = _or_null(dialect, right) if operator == "%" else right
-    return build_as(f"$0 {operator} $1", target, wide, retype(other, decimal(p2, s2)))
+    return build_as(f"$0 {operator} $1", target, wide, retype(right, decimal(p2, s2)))
 
 
 def divide_exactly(left: Value, right: Value, target: str) -> Value:
@@ -81,12 +85,16 @@ def round_as_printed(function: str, value: Value, places: Value) -> Value:
     if value.family != "float":
         return round_number(function, value, places)
     count = places.as_integer("number of decimal places")
-    text = "CAST(CAST($0 AS DOUBLE) AS VARCHAR)"
-    if function == "round" and 0 <= count <= 20:
-        printed = f"TRY_CAST({text} AS {decimal(MAX_DIGITS, count)})"
+    printed = "CAST(CAST($0 AS DOUBLE) AS VARCHAR)"
+    if function == "round" and 0 <= count <= _MOST_PLACES:
+        rounded = f"TRY_CAST({printed} AS {decimal(MAX_DIGITS, count)})"
     else:
-        printed = f"{function}(TRY_CAST({text} AS DECIMAL(38,20)), {count})"
-    return build(f"coalesce(CAST({printed} AS {value.type}), $0)", value.type, value)
+        rounded = f"{function}(TRY_CAST({printed} AS {decimal(MAX_DIGITS, _MOST_PLACES)}), {count})"
+    # Printing is slow, and decides nothing unless the value is all but halfway.
+    scaled = f"CAST($0 AS DOUBLE) * 1e{count}"
+    is_clear = f"abs({scaled}) < 1e11 AND abs({scaled} - round({scaled})) < 0.499"
+    quick, exact = f"round(CAST($0 AS DOUBLE), {count}) + 0", f"coalesce(CAST({rounded} AS DOUBLE), $0)"
+    return build_as(f"CASE WHEN {is_clear} THEN {quick} ELSE {exact} END", value.type, value)
 
 
 def round_towards(function: str, float_result: str, value: Value) -> Value:

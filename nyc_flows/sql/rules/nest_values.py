@@ -3,7 +3,7 @@
 from nyc_flows.errors import suggest
 from nyc_flows.schema import Column
 from nyc_flows.sql.dialects.semantics import Semantics
-from nyc_flows.sql.dialects.types import nest, parts
+from nyc_flows.sql.dialects.types import NULL, nest, parts
 from nyc_flows.sql.dialects.value import Value, build, constant
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.unify_types import common_type, convert, unify_types
@@ -33,6 +33,10 @@ def named_struct(*args: Value) -> Value:
         raise Mistake("The fields of a struct must have different names.")
     fields = ", ".join(f"{name.sql}: {value.sql}" for name, value in zip(names, values, strict=True))
     return Value(f"{{{fields}}}", nest("struct", members))
+
+
+def empty_list() -> Value:
+    return Value("[]", f"{NULL}[]")
 
 
 def make_map(dialect: Semantics, *args: Value) -> Value:

@@ -35,7 +35,7 @@ def line_of(node: exp.Expr) -> int | None:
 
 
 def unsupported(node: exp.Expr, dialect: str) -> Mistake:
-    text = node.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
+    text = node.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip() or node.key.upper()
     shown = text if len(text) <= 80 else f"{text[:77]}..."
     return Mistake(
         f"'{shown}' is not supported in the {dialect} dialect. Write it another way, or use the duckdb dialect.",

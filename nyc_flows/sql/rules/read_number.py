@@ -22,7 +22,8 @@ def read_number(safe: bool, text: Value, format_: Value, target: str | None = No
     places = len(parts["fraction"] or "")
     target = target or checked_decimal(len(re.findall("[09]", parts["whole"])) + places, places)
     digits = "CASE WHEN contains($0, '-') THEN '-' ELSE '' END || regexp_replace($0, '[^0-9.]', '', 'g')"
-    read = f"TRY_CAST(CASE WHEN regexp_full_match($0, $1) THEN {digits} END AS {target})"
+    packed = "$0" if loose else r"regexp_replace($0, '([\d.])\s+', '\1', 'g')"
+    read = f"TRY_CAST(CASE WHEN regexp_full_match({packed}, $1) THEN {digits} END AS {target})"
     if not safe:
         read = f"coalesce({read}, error('Cannot read ''' || $0 || ''' with the format ' || $2 || '.'))"
     return build(read, target, text, constant(_shape(parts, loose)), format_)
@@ -39,4 +40,4 @@ def _shape(parts: re.Match[str], loose: bool) -> str:
     currency = r"\$" if parts["currency"] else ""
     if loose:
         return rf"\s*{before or _SIGNS['S'] * (not after)}{currency}({whole}){fraction}{after}\s*"
-    return rf"{before}{currency}\s*({whole}){fraction}\s*{after}"
+    return rf"{before}{currency}\s*({whole}){fraction}{after}"
