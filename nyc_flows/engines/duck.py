@@ -1,6 +1,8 @@
 """DuckDB connections, all with the same settings."""
 
+import os
 import tempfile
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +13,14 @@ from nyc_flows.schema import literal
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+# Each thread holds buffers that cannot spill, so too many of them would exhaust the limit on a large machine.
+_MB_PER_THREAD = 200
+
+_Instance = tuple["DuckDBPyConnection", tempfile.TemporaryDirectory[str]]
+
+# Starting DuckDB costs more than a small query does, so instances are used again, by one caller at a time.
+_idle: defaultdict[tuple[int, bool], deque[_Instance]] = defaultdict(deque)
+
 
 @dataclass(frozen=True)
 class Duck:
@@ -19,18 +29,49 @@ class Duck:
     @contextmanager
     def connect(self, only: Iterable[str] | None = None) -> Iterator["DuckDBPyConnection"]:
         """An empty in-memory database. With `only`, SQL can reach those files and no others."""
+        paths = None if only is None else list(only)
+        # An instance that is confined to some files can never be given others.
+        idle = deque[_Instance]() if paths else _idle[self.memory_mb, paths is None]
+        try:
+            instance, spill = idle.pop()
+        except IndexError:
+            instance, spill = self._start(paths)
+        try:
+            with instance.cursor() as connection:
+                connection.execute("SET enable_progress_bar = false; ATTACH ':memory:' AS work; USE work")
+                yield connection
+            instance.execute("DETACH work")
+        except BaseException:
+            _stop((instance, spill))
+            raise
+        if paths:
+            _stop((instance, spill))
+        else:
+            idle.append((instance, spill))
+
+    def _start(self, paths: list[str] | None) -> _Instance:
         import duckdb
 
-        with tempfile.TemporaryDirectory(prefix="nyc-flows-") as spill:
-            config: dict[str, str | bool | int | float | list[str]] = {
+        spill = tempfile.TemporaryDirectory(prefix="nyc-flows-")
+        instance = duckdb.connect(
+            config={
                 "memory_limit": f"{self.memory_mb}MB",
-                "temp_directory": spill,
+                "threads": max(1, min(os.cpu_count() or 1, self.memory_mb // _MB_PER_THREAD)),
+                "temp_directory": spill.name,
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,
+                "enable_external_file_cache": False,
             }
-            with duckdb.connect(config=config) as connection:
-                connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-                if only is not None:
-                    connection.execute(f"SET allowed_paths = [{', '.join(map(literal, only))}]")
-                    connection.execute("SET enable_external_access = false")
-                yield connection
+        )
+        instance.execute("SET GLOBAL TimeZone = 'UTC'")
+        if paths is not None:
+            instance.execute(
+                f"SET allowed_paths = [{', '.join(map(literal, paths))}]; SET enable_external_access = false"
+            )
+        return instance, spill
+
+
+def _stop(started: _Instance) -> None:
+    instance, spill = started
+    instance.close()
+    spill.cleanup()

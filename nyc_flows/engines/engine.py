@@ -30,9 +30,19 @@ class LocalEngine:
         if len(tasks) < 2:
             yield from (task(Duck(self.memory_mb)) for task in tasks)
             return
-        duck = Duck(self.memory_mb // _CONCURRENT_TASKS)
         with ThreadPoolExecutor(_CONCURRENT_TASKS) as pool:
-            yield from pool.map(lambda task: task(duck), tasks)
+            shared = list(pool.map(self._with_a_share, tasks))
+        for task, results in zip(tasks, shared, strict=True):
+            yield results[0] if results else task(Duck(self.memory_mb))
+
+    def _with_a_share(self, task: Task[T]) -> list[T]:
+        """No result if the task needs more than its share of the memory, and must run alone."""
+        import duckdb
+
+        try:
+            return [task(Duck(self.memory_mb // _CONCURRENT_TASKS))]
+        except duckdb.OutOfMemoryException:
+            return []
 
 
 def memory_mb(spec: EngineSpec) -> int:

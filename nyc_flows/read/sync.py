@@ -31,7 +31,8 @@ def pending(job: Job) -> Pending:
     changes, source = _changes(job, read), source_digest(job.project, read)
     cause = digest(source, list(changes.groups))
     if not changes.is_empty:
-        return Pending(changes.reasons(), len(changes.groups) - len(changes.kept), cause)
+        months = tuple(sorted(filter(None, changes.counts)))
+        return Pending(changes.reasons(), len(changes.groups) - len(changes.kept), cause, months)
     if job.previous and job.previous.source != source:
         return Pending((SETTINGS_CHANGED,), 0, cause, bookkeeping=True)
     return Pending(slices=0, cause=cause)
