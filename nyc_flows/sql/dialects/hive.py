@@ -16,7 +16,7 @@ from nyc_flows.sql.dialects.spark_times import (
     print_unix_time,
     unix_time,
 )
-from nyc_flows.sql.dialects.value import Value, build, retype
+from nyc_flows.sql.dialects.value import Value, retype
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules import shift_time as shift
 from nyc_flows.sql.rules.compute_number import exact_literal
@@ -34,16 +34,14 @@ _AS_IN_SPARK = """
     stddev_samp var_pop var_samp covar_pop covar_samp corr percentile collect_list collect_set grouping row_number rank
     dense_rank percent_rank cume_dist ntile lag lead first_value last_value
 """
-_CUTS = {"YEAR": "year", "YYYY": "year", "YY": "year", "QUARTER": "quarter", "Q": "quarter"} | dict.fromkeys(
-    ["MONTH", "MON", "MM"], "month"
-)
+_CUTS = ("YEAR", "YYYY", "YY", "QUARTER", "Q", "MONTH", "MON", "MM")
 _WIDTH = "CAST(CASE WHEN $1 >= 0 THEN $1 END AS INTEGER)"
 
 
 def _trunc(day: Value, unit: Value) -> Value:
     if unit.constant not in _CUTS:
         raise Mistake(f"trunc() cuts a date to one of: {', '.join(_CUTS)}.")
-    return build(f"strftime(date_trunc('{_CUTS[str(unit.constant)]}', $0), '%Y-%m-%d')", "VARCHAR", day)
+    return retype(shift.truncate(unit, day), "VARCHAR")
 
 
 def _number(text: str) -> Value:

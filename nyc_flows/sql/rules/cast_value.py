@@ -28,7 +28,8 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
     """With `safe`, what cannot be cast is null."""
     safe = safe or dialect.lenient
     kind = family(target)
-    if value.printed and kind in TIMES:
+    # A timestamp's text may have lost digits, but a day's has not.
+    if value.printed and kind in TIMES and "date" in (kind, value.printed.family):
         value = value.printed
     if value.type == target or (value.type, target) == (ZONED, "TIMESTAMP"):
         return value

@@ -17,6 +17,8 @@ from nyc_flows.sql.rules.pivot_table import pivot_table
 from nyc_flows.sql.rules.resolve_name import Field, Relation, Scope, resolve_name, select_list
 from nyc_flows.sql.rules.unify_types import unify_types
 
+_PARTS_OF_A_SOURCE = ("this", "db", "catalog", "expressions", "alias", "joins", "pivots", "view", "outer")
+
 _Source = tuple[str, list[Field]]
 """SQL for a FROM clause, and the columns that it brings into sight."""
 
@@ -47,19 +49,7 @@ def _source(node: exp.Expr, scope: Scope) -> _Source:
     elif isinstance(node, exp.Unnest):
         source = _unnest(node, scope)
     else:
-        allow_only(
-            node,
-            scope.dialect.name,
-            "this",
-            "db",
-            "catalog",
-            "expressions",
-            "alias",
-            "joins",
-            "pivots",
-            "view",
-            "outer",
-        )
+        allow_only(node, scope.dialect.name, *_PARTS_OF_A_SOURCE)
         relation, table = _relation(node, scope)
         names = [] if is_generator(inner, scope) else node.alias_column_names
         source = _aliased(rename_columns(relation, names), node.alias or table, scope, renamed=bool(names))
