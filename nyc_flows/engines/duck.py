@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nyc_flows.schema import literal
+from nyc_flows.schema import literal, quote
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -40,7 +40,9 @@ class Duck:
             with instance.cursor() as connection:
                 connection.execute("SET enable_progress_bar = false; ATTACH ':memory:' AS work; USE work")
                 yield connection
-            instance.execute("DETACH work")
+            attached = "SELECT database_name FROM duckdb_databases() WHERE NOT internal AND database_name <> 'memory'"
+            for (name,) in instance.execute(attached).fetchall():
+                instance.execute(f"DETACH {quote(name)}")
         except BaseException:
             _stop((instance, spill))
             raise

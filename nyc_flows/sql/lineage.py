@@ -11,7 +11,9 @@ Origin = tuple[str, str]
 
 def column_origins(tree: exp.Query, position: int) -> list[Origin]:
     """`tree` comes from `analyse`, which gives every source an alias of its own."""
-    sources = {node.alias: node for node in tree.find_all(exp.Table, exp.Subquery, exp.Unnest, exp.Lateral)}
+    sources: dict[str, exp.Expr] = {
+        node.alias: node for node in tree.find_all(exp.Table, exp.Subquery, exp.Unnest, exp.Lateral)
+    }
     return list(dict.fromkeys(_of_output(tree, position, sources)))
 
 

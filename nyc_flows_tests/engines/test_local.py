@@ -9,6 +9,7 @@ def test_a_connection_starts_empty_and_in_utc():
     for _ in range(2):
         with Duck().connect() as connection:
             connection.execute("CREATE TABLE kept (a INT); CREATE TEMP VIEW passing AS SELECT 1")
+            connection.execute("ATTACH ':memory:' AS other")
             assert connection.sql("SELECT current_setting('TimeZone')").fetchall() == [("UTC",)]
 
 
