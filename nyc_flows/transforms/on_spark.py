@@ -22,7 +22,8 @@ from nyc_flows.transforms.user_code import user_function
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_REACHES_OUT = re.compile(r"(try_)?reflect|java_method|identifier|read_\w+", re.IGNORECASE)
+_REACHES_OUT = re.compile(r"(try_)?reflect|java_method|\w*identifier", re.IGNORECASE)
+_MAKES_ROWS = re.compile(r"range|generate_series|stack|json_tuple|(inline|(pos)?explode)(_outer)?", re.IGNORECASE)
 _TODAY = re.compile(r"current_date|curdate|current_timestamp|\bnow\s*\(|\btoday\s*\(", re.IGNORECASE)
 
 
@@ -118,7 +119,7 @@ def _is_confined(transform: Transform) -> bool:
     statements = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(statements) != 1 or not isinstance(query := statements[0], exp.Query) or query.find(exp.QueryTransform):
         return False
-    calls = (call.name if isinstance(call, exp.Anonymous) else call.sql_name() for call in query.find_all(exp.Func))
+    calls = map(_function_name, query.find_all(exp.Func))
     views = set(map(view_name, transform.inputs))
     return not any(map(_REACHES_OUT.fullmatch, calls)) and all(_is_known(t, views) for t in query.find_all(exp.Table))
 
@@ -130,4 +131,10 @@ def _is_known(table: exp.Table, views: set[str]) -> bool:
         ctes = node.parent.expressions[: node.index] if isinstance(node, exp.CTE) else []
         ctes = node.parent.ctes if isinstance(node.parent, exp.Query) and not isinstance(node, exp.With) else ctes
         views, node = views | {cte.alias.lower() for cte in ctes}, node.parent
-    return not table.db and (isinstance(table.this, exp.Func) or table.name.lower() in views)
+    if isinstance(table.this, exp.Func):
+        return bool(_MAKES_ROWS.fullmatch(_function_name(table.this)))
+    return not table.db and table.name.lower() in views
+
+
+def _function_name(call: exp.Func) -> str:
+    return call.name if isinstance(call, exp.Anonymous) else call.sql_name()

@@ -47,7 +47,8 @@ def test_tasks_run_on_executors_and_their_faults_come_back_whole():
 
 def test_switching_engine_recomputes_to_an_equal_table(rides):
     query = """SELECT DISTINCT `at`, to_date(`at`) AS day, cast(`at` AS long) AS epoch, cast(fare AS decimal(8,2)) AS d,
-               array(fare) AS list, named_struct('at', `at`) AS nested, cast(rides.fare AS int) AS whole FROM {{rides}}"""
+               array(fare) AS list, named_struct('at', `at`) AS nested, cast(rides.fare AS int) AS whole
+               FROM {{rides}}"""
     declare(rides, engine="{type: duckdb}", t=query)
     rides.build()
     declare(rides, t=query)
@@ -113,6 +114,7 @@ def test_sql_that_only_spark_knows_is_built_whole(rides):
     "query",
     [
         "SELECT * FROM csv.`{file}`",
+        "SELECT * FROM IDENTIFIER('csv.`{file}`')",
         "SELECT * FROM (WITH other AS (SELECT 1) SELECT * FROM other), other",
         "SELECT reflect('java.lang.Math', 'abs', -1) AS x",
         "CREATE TEMP VIEW v USING csv OPTIONS (path '{file}')",
@@ -138,6 +140,12 @@ def test_a_plan_needs_no_cluster(rides, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
     project = rides.load()
     assert survey(project, project.select([]), look=lambda _: True)[project.find("t").ref].state == "out_of_date"
+
+
+def test_an_aggregation_is_combined_from_partial_results(rides):
+    declare(rides, t="SELECT sum(fare) AS fares FROM {{rides}}")
+    assert rides.build()["f.t"].strategy == "combine"
+    assert rides.rows("t") == [(7.5,)]
 
 
 def test_without_pyspark_the_message_says_what_to_install(rides, monkeypatch):

@@ -36,7 +36,7 @@ _DRIVER = {
 _LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 _ON_THIS_MACHINE = re.compile(r"local\b.*|spark://(127\.0\.0\.1|localhost):\d+")
 # Spark Connect's own policy waits for ten minutes. The runner tries the step again.
-_CONNECT_RETRIES = 4
+_CONNECT_RETRIES = 2
 
 _STARTING = threading.Lock()
 _running: list[tuple[EngineSpec, "SparkSession"]] = []
@@ -77,6 +77,8 @@ def brief(error: BaseException) -> str:
         return "Spark cannot read a store in S3 without hadoop-aws. Add it to the cluster, or to spark.jars.packages."
     if re.search(r"No module named '(nyc_flows|pyarrow|pydantic|ruamel)'", text):
         return "Spark's executors lack nyc_flows. Install it in the Python that PYSPARK_PYTHON names on each of them."
+    if rpc := re.search(r'StatusCode\.(\w+)\s+details = "(.*)"', text):
+        return f"{rpc[1]}: {rpc[2]}"
     text = re.split(r"\n\s+at [\w.$]+\(|\n+JVM stacktrace:|;?\s*SQLSTATE|\n== ", text)[0].strip()
     return re.sub(r"^An error occurred while calling \S+\s+: ", "", text)
 
@@ -98,8 +100,8 @@ def _start(spec: EngineSpec) -> "SparkSession":
 
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
-    # Our own rows travel as Arrow, not through pandas.
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    # Our own rows travel as Arrow, not through pandas, and an outage is reported as an error.
+    warnings.filterwarnings("ignore", r"PySpark does not yet fully support pandas|\[RETRIES_EXCEEDED")
     config = {key: str(value).lower() if isinstance(value, bool) else value for key, value in spec.config.items()}
     if spec.remote:
         session = _connect(spec.remote.get_secret_value())
