@@ -38,7 +38,7 @@ class Duck:
             instance, spill = self._start(paths)
         try:
             with instance.cursor() as connection:
-                connection.execute("SET enable_progress_bar = false; ATTACH ':memory:' AS work; USE work")
+                connection.execute("SET enable_progress_bar = false; ATTACH ':memory:' AS __scratch; USE __scratch")
                 yield connection
             attached = "SELECT database_name FROM duckdb_databases() WHERE NOT internal AND database_name <> 'memory'"
             for (name,) in instance.execute(attached).fetchall():

@@ -106,7 +106,7 @@ def _merging(aggregation: exp.Select, merged: dict[exp.Expr, exp.Expr], keys: li
         windowed = node.arg_key == "this" and isinstance(node.parent, exp.Window)
         return merged[node].copy() if node in merged and not windowed else node
 
-    select = select.transform(replace)
+    select.transform(replace, copy=False)
     select = select.from_(exp.table_(view_name(PARTIALS), alias="partials", quoted=True))
     return select.group_by(*(merged[key].copy() for key in keys))
 

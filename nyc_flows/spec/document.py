@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.composer import MaxDepthExceededError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from nyc_flows.errors import Location, ProjectError
 
@@ -83,6 +83,7 @@ def _convert(node: Node, path: KeyPath, lines: dict[KeyPath, int], file: Path) -
         return _scalar(node)
     if isinstance(node, MappingNode):
         return _mapping(node, path, lines, file)
+    assert isinstance(node, SequenceNode)
     items = []
     for index, item in enumerate(node.value):
         if node.flow_style and index + 1 < len(node.value) and _is_cut_short(item):

@@ -117,7 +117,7 @@ def _transform(
     else:
         hint = suggest(name, (found.stem for found in sql_files.values()))
         raise ProjectError(f"'{name}' needs a file {name}.sql, or one of python, pandas, input and join.{hint}", at())
-    fields = scope.fields(name, inputs) | {"dialect": dialect}
+    fields: dict[str, Any] = scope.fields(name, inputs) | {"dialect": dialect}
     return Transform(**fields, spec=spec, engine=spec.engine or engine, file=file, sql=sql)
 
 
