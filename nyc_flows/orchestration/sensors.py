@@ -15,7 +15,7 @@ from nyc_flows.orchestration.partitions import ALL, Months, flow_months, registe
 from nyc_flows.orchestration.polling import Looked, Poll, owe, poll, to_look_at
 from nyc_flows.orchestration.watch import current_project
 from nyc_flows.runner.checks import check_names
-from nyc_flows.spec.components import BrokenFlow, Flow, Read, Ref, Transform
+from nyc_flows.spec.components import BrokenFlow, Component, Flow, Read, Ref, Transform
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.refresh import Cron
 
@@ -83,6 +83,7 @@ def mistake_sensor(flow: BrokenFlow) -> dg.SensorDefinition:
     @dg.sensor(
         name=sensor_name(flow.name),
         asset_selection=[asset_key(mistake_ref(flow.name))],
+        minimum_interval_seconds=_INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Reports the mistake that keeps this flow from loading.",
     )
@@ -113,10 +114,13 @@ def _ready(loaded: Project, flow: Flow, instance: dg.DagsterInstance, now: float
 
 def _shape(flow: Flow) -> dict[Ref, object]:
     """What Dagster plans a run from. Any other edit needs no reload."""
-    return {
-        c.ref: (c.kind, set(c.inputs.values()), isinstance(c, Read | Transform) and dict(check_names(c)).keys())
-        for c in flow.components
-    }
+    return {c.ref: (c.kind, set(c.inputs.values()), _check_shape(c)) for c in flow.components}
+
+
+def _check_shape(component: Component) -> object:
+    if not isinstance(component, Read | Transform):
+        return None
+    return [name for name, _ in check_names(component)], [check.severity for check in component.spec.checks]
 
 
 def _request(project: Project, found: Poll) -> dg.RunRequest | dg.SkipReason:

@@ -56,6 +56,14 @@ def test_a_run_sees_the_files_as_they_are_when_it_starts(stage):
     assert stage.site.rows("f.total") == [(3,)]
 
 
+def test_a_runs_config_asks_for_a_full_build(stage):
+    stage.run("f.total")
+    full = {"resources": {"session": {"config": {"full": True}}}}
+    assert execute(stage, asset_selection=[key("f.total")], run_config=full).success
+    shown = stage.metadata("f.total")
+    assert (shown["slices_computed"].value, shown["changed"].value) == (shown["slices"].value, False)
+
+
 def test_paused_assets_neither_fail_a_run_nor_look_built(stage):
     stage.flow(FLOW + "transform:\n  total: {paused: true, checks: [{not_null: day}]}\n")
     result = execute(stage, partition_key="all")
