@@ -31,6 +31,7 @@ def _distinguishable(column: Column) -> str:
     name = quote(column.name)
     if column.type in ("DOUBLE", "FLOAT"):
         return f"{name}, signbit({name})"
-    if column.type.startswith(("DECIMAL", "STRUCT", "MAP")) or column.type.endswith("]"):
-        return f"CAST({name} AS VARCHAR)"
+    if column.type.startswith(("VARCHAR", "BLOB", "DECIMAL", "STRUCT", "MAP")) or column.type.endswith("]"):
+        # Texts that differ only at the ends of 8-byte blocks often collide. Shifted by half a block, they do not.
+        return f"CAST({name} AS VARCHAR), '....' || CAST({name} AS VARCHAR)"
     return name
