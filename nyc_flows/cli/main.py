@@ -9,6 +9,7 @@ import click
 
 from nyc_flows import __version__
 from nyc_flows.cli import catalog, init, rows, run, standings, upkeep
+from nyc_flows.cli.interrupt import interruptible
 from nyc_flows.cli.output import inert
 from nyc_flows.errors import FlowsError, ProjectError
 
@@ -16,11 +17,15 @@ from nyc_flows.errors import FlowsError, ProjectError
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.option("--project", metavar="DIR", type=click.Path(path_type=Path), help="The folder that holds project.yaml.")
 @click.version_option(__version__)
-def cli(project: Path | None) -> None:
+@click.pass_context
+def cli(context: click.Context, project: Path | None) -> None:
     """Keeps tables, exports and feeds up to date, and recomputes only what a change can affect.
 
     Without --project: NYC_FLOWS_PROJECT, then a project.yaml in this folder or above, then the bundled example.
     """
+    # `dev` has processes to stop, and takes the time for that.
+    if context.invoked_subcommand != "dev":
+        context.with_resource(interruptible())
 
 
 for command in (
@@ -38,6 +43,6 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         cli(prog_name="nyc-flows")
-    except FlowsError as error:
+    except (FlowsError, OSError) as error:
         click.echo(f"Error: {inert(str(error), keep_lines=True)}", err=True)
         sys.exit(2 if isinstance(error, ProjectError) else 1)

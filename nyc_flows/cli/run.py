@@ -9,6 +9,7 @@ import click
 
 from nyc_flows.cli import options
 from nyc_flows.cli.output import inert, print_error, print_json, print_table
+from nyc_flows.errors import ProjectError
 from nyc_flows.runner.outcome import Outcome
 from nyc_flows.spec.components import Ref
 
@@ -30,6 +31,8 @@ def run(select: tuple[str, ...], full: bool, as_json: bool) -> None:
     for flow in project.flows if not select else {ref.flow for ref in project.upstream(project.named(select))}:
         refuse_removed_feeds(project, Store(project.store), flow)
     refs = project.select(select)
+    if not refs:
+        raise ProjectError(f"There is nothing to run in {project.root}. A flow's file is SERVICE/FLOW/flow.yaml.")
     with redirect_stdout(sys.stderr), _progress(len(refs)) as report:
         found = launch.run(project, refs, Options(full=full), report)
     flows = list(dict.fromkeys(ref.flow for ref in refs))
@@ -41,7 +44,11 @@ def run(select: tuple[str, ...], full: bool, as_json: bool) -> None:
     for ref, outcome in outcomes.items():
         if outcome.error:
             print_error(ref, outcome.error)
-    sys.exit(any(outcome.state in ("error", "blocked") for outcome in outcomes.values()))
+    if any(outcome.state in ("error", "blocked") for outcome in outcomes.values()):
+        sys.exit(1)
+    if not as_json:
+        given = click.get_current_context().find_root().params["project"]
+        click.echo(f"To open the UI: nyc-flows {f'--project {shlex.quote(str(given))} ' if given else ''}dev")
 
 
 @click.command()
@@ -79,11 +86,12 @@ def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
     for ref, outcome in outcomes.items():
         if outcome.target:
             click.echo(f"Export {ref}: {inert(outcome.target)}")
-    given = click.get_current_context().find_root().params["project"]
-    click.echo(f"To open the UI: nyc-flows {f'--project {shlex.quote(str(given))} ' if given else ''}dev")
 
 
 def _note(outcome: Outcome) -> str:
-    checks = outcome.manifest.checks if outcome.manifest and outcome.strategy else ()
-    warnings = [f"warning: {check.name} ({check.failing_rows:,})" for check in checks if not check.passed]
-    return "; ".join([*(["changed"] if outcome.changed else []), *warnings])
+    notes = ["changed"] if outcome.changed else []
+    if (manifest := outcome.manifest) and outcome.strategy:
+        notes += [f"warning: {check.name} ({check.failing_rows:,})" for check in manifest.checks if not check.passed]
+        # A connector with no objects notes why its readers may miss columns.
+        notes += () if manifest.content.slices else manifest.content.notes[:1]
+    return "; ".join(notes)

@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from nyc_flows.errors import FlowsError, ProjectError
@@ -34,12 +36,24 @@ def copy_example(target: Path, tlc: TlcMonths | None = None) -> None:
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise ProjectError(f"{target} is not an empty folder. Give `init` a new or empty one.")
-        _copy_project(target)
-        generate_samples(target / "samples")
-        if tlc:
-            point_at_tlc(target, tlc)
+        with _emptied_on_failure(target):
+            _copy_project(target)
+            generate_samples(target / "samples")
+            if tlc:
+                point_at_tlc(target, tlc)
     except OSError as error:
         raise FlowsError(f"Cannot make a project in {target}: {error.strerror}.") from error
+
+
+@contextmanager
+def _emptied_on_failure(folder: Path) -> Iterator[None]:
+    """So that `init` can be given the same folder again."""
+    try:
+        yield
+    except BaseException:
+        for made in folder.glob("*"):
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        raise
 
 
 def _copy_project(target: Path) -> None:
