@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from nyc_flows.read import chunks
 from nyc_flows.read.chunks import Chunk, read_chunks
+from nyc_flows.read.header import refuse_doubtful_header
 from nyc_flows.read.layout import Layout, decimal_marks, find_layout
 from nyc_flows.read.records import UNCLOSED, may_end_in_total, split_records
 from nyc_flows.read.source import Fetched
@@ -22,7 +23,7 @@ class Block:
     layout: Layout
     marks: str
     is_regular: bool
-    """Its quotes and spaces mean the same to every CSV parser, and it ends in no total."""
+    """Its quotes and spaces mean the same to every CSV parser, and it has no total and no second header."""
     chunks: tuple[Chunk, ...]
 
     @cached_property
@@ -54,14 +55,17 @@ def _joined(run: list[Block]) -> Block:
 
 def _single_blocks(files: Iterable[Fetched], spec: ReadSpec) -> Iterator[Block]:
     layout: Layout | None = None
+    has_one_header_row = spec.header and spec.header_rows in (None, 1)
     for file in files:
         rest = read_chunks(file, spec.encoding)
         for head in rest:
             # Two names or fewer might be a title in the next object.
-            if not (layout and spec.header and layout.named > 2 and _starts_with(head, layout.top)):
+            if not (layout and has_one_header_row and layout.named > 2 and _starts_with(head, layout.top)):
                 layout = find_layout(head, spec)
             if layout:
                 body = Chunk(file.key, head.line + layout.top_lines, head.data[len(layout.top) :])
+                if spec.header and spec.header_rows is None:
+                    refuse_doubtful_header(body, layout)
                 marks = spec.decimal or decimal_marks(body.data, layout.delimiter)
                 for chunk, is_regular in _whole_rows(chain([body], rest), layout):
                     yield Block(layout, marks, is_regular, (chunk,))
@@ -95,7 +99,7 @@ def _cut_unfinished(chunk: Chunk, layout: Layout) -> tuple[Chunk, Chunk | None]:
 
 
 def _is_regular(data: bytes, layout: Layout) -> bool:
-    if may_end_in_total(data):
+    if may_end_in_total(data) or (layout.header and layout.header.encode() in data):
         return False
     if layout.spaced and re.search(rf"(?m)(?:^|[\r{re.escape(layout.delimiter)}]) ".encode(), data):
         return False

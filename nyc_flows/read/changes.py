@@ -20,7 +20,7 @@ from nyc_flows.store.manifest import Content, Slice
 SETTINGS_CHANGED = "its settings changed"
 
 # Raise it when the same object would be read differently.
-_PARSER_VERSION = 2
+_PARSER_VERSION = 3
 _NOT_ABOUT_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "refresh", "connection"}
 _CHOICE_OF_OBJECTS = {"match", "prefix", "glob", "regex", "template", "months", "allow_empty"}
 

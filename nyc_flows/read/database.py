@@ -1,5 +1,6 @@
 """Read connectors on a database's table or query. A database keeps no list of changes, so each look reads it whole."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,9 @@ from nyc_flows.spec.project import Project
 from nyc_flows.spec.table_name import parse_table_name
 from nyc_flows.store.manifest import Content, Slice
 from nyc_flows.store.store import Store
+
+# Semicolons and the comments after them. A comment with a quote in it might be the end of a string instead.
+_QUERY_END = re.compile(r""";(?:[\s;]|--[^\n'"$]*+)*+\Z""")
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ def _reader_of(job: Job) -> _Reader:
 
 def _reader(project: Project, read: Read, limit: int | None = None) -> _Reader:
     table = parse_table_name(read.spec.table) if read.spec.table is not None else None
-    source = Source(table, (read.spec.query or "").strip().rstrip(";"), limit)
+    source = Source(table, _QUERY_END.sub("", read.spec.query or "").strip(), limit)
     return _Reader(read, project.connection(read.spec.connection), source, settings_digest(project, read))
 
 

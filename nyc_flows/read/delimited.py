@@ -19,6 +19,7 @@ from nyc_flows.read.records import Record, mark_total, split_records
 from nyc_flows.read.source import Fetched
 
 _AHEAD = min(os.cpu_count() or 1, 6)
+_HEADER_AGAIN = Fault("the row repeats the header, as when files are joined", "Remove it.")
 
 
 def read_delimited(files: Iterable[Fetched], reading: Reading) -> Iterator[Converted]:
@@ -60,7 +61,8 @@ class _Rows:
             records = split_records(lines, layout.delimiter, spaced=layout.spaced)
             for record in mark_total([record for record in records if _is_row(record, layout)]):
                 raw = "".join(lines[record.start : record.end]).rstrip("\r\n")
-                rows.append((Place(chunk.key, chunk.line + record.start, raw), record))
+                fault = _HEADER_AGAIN if layout.header and raw.lstrip("\ufeff") == layout.header else record.fault
+                rows.append((Place(chunk.key, chunk.line + record.start, raw), record._replace(fault=fault)))
         return rows
 
     def locate(self, row: int) -> Place:
@@ -97,7 +99,8 @@ def _fault(record: Record, layout: Layout) -> Fault | None:
     if record.fault or layout.named <= count <= len(layout.names):
         return record.fault
     if count < layout.named:
-        return Fault(f"the row has {count} of the {layout.named} fields", "Check that the object is not truncated.")
+        fix = "Check that the object is not truncated. If the header is further down, set skip_rows."
+        return Fault(f"the row has {count} of the {layout.named} fields", fix)
     if record.width > len(layout.names):
         fix = f"Put a field that holds {layout.delimiter!r} in quotes. If the header is further down, set skip_rows."
         return Fault(f"the row has {record.width} fields, and there are {layout.named} columns", fix)

@@ -93,7 +93,7 @@ def _refuse_unknown_order(finding: Finding) -> None:
 
 def _absences(found: Findings, headers: Sequence[tuple[str, frozenset[str]]], spec: ReadSpec) -> Iterator[str]:
     if not found:
-        yield "No object has any column, so the table has only those that are declared under schema."
+        yield "No object has any column, so the table has only those under schema. Declare there what its readers use."
         return
     for column, finding in found.items():
         lacking = next((key for key, names in headers if column not in names), None)

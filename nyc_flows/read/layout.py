@@ -10,8 +10,7 @@ from nyc_flows.errors import FlowsError
 from nyc_flows.read.chunks import Chunk
 from nyc_flows.read.kinds import TEXT
 from nyc_flows.read.names import bind
-from nyc_flows.read.records import Record, split_records
-from nyc_flows.read.values import Spelling, parse
+from nyc_flows.read.records import Record, is_value, kind_of, split_records
 from nyc_flows.spec.read import ReadSpec
 
 # Of two that fit equally well, the first is the less likely to stand inside a name.
@@ -28,6 +27,8 @@ class Layout:
     names: tuple[str, ...]
     named: int
     """The columns after these have no name in the header, and count only if they hold something."""
+    header: str
+    """The row of names as it is written, if it has several and all are words. A row that repeats it is no data."""
     top: bytes
     """The header, with all that is above it."""
     top_lines: int
@@ -46,16 +47,19 @@ def find_layout(chunk: Chunk, spec: ReadSpec) -> Layout | None:
         return None
     first = table[0]
     spaced = delimiter != " " and first.width > 1 and all(name[:1] == " " for name in first.fields[1 : first.width])
-    (header, *_) = split_records(lines[first.start : first.end], delimiter, spaced=spaced)
+    header_rows = list(islice(split_records(lines[first.start :], delimiter, spaced=spaced), spec.header_rows or 1))
+    header = header_rows[0]
     if not spec.header:
         names, named, top_lines = _positional(len(header.fields), spec), len(header.fields), first.start
     elif header.fault:
         raise FlowsError(f"{chunk.key} line {first.start + 1}: in the header, {'. '.join(header.fault)}")
     else:
-        names, named, top_lines = header.fields, header.width, first.end
+        names, named, top_lines = header.fields, header.width, first.start + header_rows[-1].end
     title_lines = sum(bool(line.strip(delimiter + " \r\n")) for line in lines[: first.start])
     top, _ = chunk.cut(top_lines)
-    return Layout(delimiter, spaced, bind(names, spec, chunk.key), named, top.data, top_lines, title_lines)
+    is_distinctive = spec.header and named > 1 and not any(map(is_value, names))
+    written = "".join(lines[first.start : first.end]).rstrip("\r\n") if is_distinctive else ""
+    return Layout(delimiter, spaced, bind(names, spec, chunk.key), named, written, top.data, top_lines, title_lines)
 
 
 def decimal_marks(body: bytes, delimiter: str) -> str:
@@ -126,8 +130,7 @@ def _starts_with_group_names(records: list[Record]) -> bool:
 
 
 def _are_names(record: Record) -> bool:
-    filled = [field for field in record.fields if field.strip()]
-    return all(parse(field, Spelling(mark), None)[0] == (TEXT,) for field in filled for mark in ".,")
+    return all(kind_of(field) == TEXT for field in record.fields if field.strip())
 
 
 def _regularity(table: list[Record]) -> tuple[float, int]:

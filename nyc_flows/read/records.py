@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nyc_flows.read.chunks import CHUNK_BYTES, LONGEST_LINE
+from nyc_flows.read.kinds import MISSING, TEXT
 from nyc_flows.read.numbers import read_number
 from nyc_flows.read.reading import Fault
+from nyc_flows.read.values import Spelling, parse
 
 _QUOTING = "Put the whole field in quotes, and write each quote inside it twice."
 UNCLOSED = Fault("a quote is never closed", f"If the object is not truncated: {_QUOTING}")
@@ -59,13 +61,24 @@ def may_end_in_total(data: bytes) -> bool:
 
 
 def mark_total(records: list[Record]) -> list[Record]:
-    """A last row is a total if it says so in place of a number, or leaves out what is not a number."""
+    """A last row is a total if it says so in place of a value, or leaves out what is not a number."""
     if len(records) < 2 or not re.fullmatch(_TOTAL_LABEL, records[-1].fields[0].strip(), re.IGNORECASE):
         return records
     (label, *above), (_, *sums) = records[-2].fields, records[-1].fields
     leaves_out = any(text and not _is_number(text) and not sum_ for text, sum_ in zip(above, sums, strict=False))
-    is_total = (_is_number(label) or leaves_out) and all(_is_number(sum_) for sum_ in sums if sum_)
+    is_total = (is_value(label) or leaves_out) and all(_is_number(sum_) for sum_ in sums if sum_)
     return [*records[:-1], records[-1]._replace(fault=_TOTAL)] if is_total else records
+
+
+def kind_of(text: str) -> str:
+    """Its first kind, under either decimal mark."""
+    kinds = (parse(text, Spelling(mark), None)[0][0] for mark in ".,")
+    return next((kind for kind in kinds if kind != TEXT), TEXT)
+
+
+def is_value(text: str) -> bool:
+    """Whether it is a number, a date or a boolean."""
+    return kind_of(text) not in (TEXT, MISSING)
 
 
 def _is_number(text: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,6 +49,8 @@ class Fetched(NamedTuple):
 class Source:
     connection: ConnectionSpec
     spec: ReadSpec
+    own: Container[str] = ()
+    """Keys that its own rows were written to."""
 
     def listing(self, loaded: Collection[str] = ()) -> list[Listed]:
         """The wanted objects, by key. A web server without a `loaded` key fails, since that may be an outage."""
@@ -60,6 +62,8 @@ class Source:
                 f"No object with data in {place.url('')} fits {self.spec.source}: '{pattern}'."
                 f"{suggest(pattern, others[:200])} If there may be none, set allow_empty: true."
             )
+        if garbled := [entry.key for entry in found if not _is_text(entry.key)]:
+            raise FlowsError(f"The name of the file {os.fsencode(place.url(garbled[0]))!r} is not UTF-8. Rename it.")
         return [Listed(*entry[:3]) for entry in found]
 
     @contextmanager
@@ -110,7 +114,8 @@ class Source:
             raise FlowsError(f"The folder {self.connection.path} of '{self.spec.connection}' does not exist.")
         prefix, pattern = key_pattern(self.spec)
         entries = [entry for entry in place.entries(prefix) if entry.size and not is_hidden(entry.key, prefix)]
-        return [entry for entry in entries if pattern.fullmatch(entry.key)], [entry.key for entry in entries]
+        wanted = [entry for entry in entries if pattern.fullmatch(entry.key) and entry.key not in self.own]
+        return wanted, [entry.key for entry in entries if _is_text(entry.key)]
 
     def _published(self, server: WebServer, loaded: Collection[str]) -> list[Entry]:
         spec = self.spec
@@ -145,6 +150,10 @@ class Source:
         for listed in objects:
             if listed not in present:
                 raise ConflictError(f"{place.url(listed.key)} changed while it was read.")
+
+
+def _is_text(key: str) -> bool:
+    return key.encode(errors="replace").decode() == key
 
 
 def _ask(server: WebServer, key: str) -> Entry | NotServedError:

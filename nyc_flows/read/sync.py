@@ -8,6 +8,7 @@ from nyc_flows.read.drift import refuse_conflicts, table_columns, table_notes
 from nyc_flows.read.keys import month_of
 from nyc_flows.read.kinds import Findings, casts_exactly, declared_types, targets_of, unite
 from nyc_flows.read.origin import Origin, objects_of, origin_of, stamp_of
+from nyc_flows.read.own_files import own_files
 from nyc_flows.read.source import Source
 from nyc_flows.read.tasks import Parse, Recast, Work, carry_out
 from nyc_flows.runner.job import Built, Job, Pending
@@ -75,7 +76,7 @@ def _read_of(job: Job) -> Read:
 
 
 def _source(project: Project, read: Read) -> Source:
-    return Source(project.connection(read.spec.connection), read.spec)
+    return Source(project.connection(read.spec.connection), read.spec, own_files(project, read))
 
 
 def _changes(job: Job, read: Read) -> Changes:

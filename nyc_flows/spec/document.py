@@ -71,6 +71,8 @@ def _syntax_error(error: YAMLError, text: str, file: Path) -> ProjectError:
         hint = " Indent with spaces, not tabs."
     elif "${" in source or "{{" in source:
         hint = " Put quotes around a value that holds braces."
+    elif "*" in source:
+        hint = " Put quotes around a value that starts with *."
     problem = getattr(error, "problem", None) or "it holds a control character"
     return ProjectError(f"This is not valid YAML: {problem}.{hint}", Location(file, line))
 

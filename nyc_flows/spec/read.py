@@ -98,6 +98,8 @@ class ReadSpec(TableSpec):
     header: bool = True
     skip_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
     """Lines above the header. By default a title is recognised."""
+    header_rows: Annotated[int, Field(ge=1, le=20)] | None = None
+    """The row of names and those after it, such as units, that are left out. By default one, and doubt is an error."""
     delimiter: str | None = None
     """By default a comma, semicolon, tab or bar, as each object's first lines show."""
     decimal: Literal[".", ","] | None = None

@@ -58,6 +58,8 @@ class WriteSpec(ComponentSpec):
             raise mistake("Give folders or partition_by, not both.", "partition_by")
         if not re.fullmatch(r"([._-][\w.-]{1,60})?", self.suffix or ""):
             raise mistake("A suffix has a dot and then up to 60 letters, digits and dots, as in .csv.gz.", "suffix")
+        if (other := re.search(r"\.(parquet|jsonl?)\b", self.suffix or "")) and not self.given("format"):
+            raise mistake(f"The files would be CSV, though their names end in {other[0]}. Give the format.", "suffix")
         if self.compression == "snappy" and self.format != "parquet":
             raise mistake(f"snappy is for Parquet. For {self.format}, use gzip or zstd.", "compression")
         parse_folders(self.folders or "")

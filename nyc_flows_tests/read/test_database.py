@@ -47,7 +47,9 @@ def test_inserts_updates_and_deletes_arrive_and_no_change_stops_the_cascade(site
 
 def test_a_query_takes_rename_schema_and_mode_and_can_be_sampled(site, database):
     database.execute("CREATE TABLE t (a TEXT)", "INSERT INTO t VALUES ('1'), ('2.5'), ('3'), ('x:y')")
-    settings = """query: "select a, a from t where a not like '%:y' -- note\\n;", rename: {a: n}, schema: {n: bigint}"""
+    settings = (
+        """query: "select a, a from t where a not like '%:y' -- note\\n; -- end", rename: {a: n}, schema: {n: bigint}"""
+    )
     declare(site, database, settings)
     assert "cannot hold '2.5'" in site.run()["f.r"].error
     declare(site, database, f"{settings}, mode: dropmalformed")

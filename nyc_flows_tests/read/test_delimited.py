@@ -70,6 +70,11 @@ def test_a_title_that_is_left_out_is_noted(site):
         ("kind,n\nPart,1\nTotal,1\n", {}, ["kind", "n"], [("Part", 1), ("Total", 1)]),
         ('a\n1\n\n""\n', {}, ["a"], [(1,), (None,)]),
         ("a,b\n", {}, ["a", "b"], []),
+        ("a,b\nkm,h\n1,2\n3,4\n", {"header_rows": 2}, ["a", "b"], [(1, 2), (3, 4)]),
+        ("a,b\n,\n1,2\n", {"header_rows": 2}, ["a", "b"], [(1, 2)]),
+        ("a,b\nT,M\n1,2\n3,4\n", {"header_rows": 1}, ["a", "b"], [("T", "M"), ("1", "2"), ("3", "4")]),
+        ("a,b\nx,T\ny,2\nz,4\n", {}, ["a", "b"], [("x", "T"), ("y", "2"), ("z", "4")]),
+        ("land,2019,2020\nx,1,2\n", {}, ["land", "2019", "2020"], [("x", 1, 2)]),
     ],
 )
 def test_headers_and_settings(site, text, settings, names, rows):
@@ -102,8 +107,12 @@ def test_compression_encoding_and_odd_keys(site):
         ("a.csv", "a;b\n1.234;x\n", "line 2: '1.234' in column 'a'.* Set decimal"),
         ("a.csv", "a\n01/02/2024\n", r"a.csv line 2 \('01/02/2024'\). Set date_format"),
         ("a.csv", ",".join(f"c{n}" for n in range(5001)), "5,001 columns, and the limit is 5,000"),
+        ("a.csv", "day,n\n2016-01-01,1\nTotal,1\n", "line 3: the row looks like a total"),
+        ("a.csv", PLAIN + "\ufeff" + PLAIN, "line 4: the row repeats the header"),
+        ("a.csv", PLAIN.replace("\n", "\n,,USD,\n", 1), "line 2 looks like units.* header_rows: 2"),
+        ("a.csv", PLAIN.partition("\n")[2], "line 1 looks like values, not names"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_a_bad_object_is_refused_with_its_cause(site, key, content, message):
     with pytest.raises(FlowsError, match=message):
@@ -112,7 +121,7 @@ def test_a_bad_object_is_refused_with_its_cause(site, key, content, message):
 
 def test_limits_on_lines_and_expansion(site, monkeypatch):
     monkeypatch.setattr(chunks, "EXPANSION_FROM", 1 << 20)
-    table = Connector(site, {"a.csv": "a\n" + "x" * (chunks.LONGEST_LINE + 1), "b.gz": gzip.compress(b"1\n" * 10**6)})
+    table = Connector(site, {"a.csv": "a\n" + "x" * (chunks.LONGEST_LINE + 1), "b.gz": gzip.compress(b"x\n" * 10**6)})
     with pytest.raises(FlowsError, match="line 2 is longer than the limit of 16 MB"):
         table.sync()
     table.delete("a.csv")
