@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from nyc_flows.planner.split import NotSplitError, aggregates, group_keys, own_nodes
+from nyc_flows.planner.clauses import aggregates, group_keys, is_window_function, own_nodes
+from nyc_flows.planner.split import NotSplitError
 from nyc_flows.schema import Column, Schema
 from nyc_flows.sql.query import Query, input_name, view_name
 
@@ -56,11 +57,11 @@ def _check(aggregation: exp.Select, keys: list[exp.Expr], calls: list[exp.Expr])
         raise NotSplitError("a grouping by a constant")
     for call in calls:
         function = call.this if isinstance(call, exp.Filter) else call
-        if isinstance(function.this, exp.Distinct | exp.Order):
-            raise NotSplitError(f"{function.key.upper()} with DISTINCT or ORDER BY, without a time key")
         if not isinstance(function, _MERGEABLE) or function.expressions:
             name = function.sql("duckdb").partition("(")[0].upper()
             raise NotSplitError(f"the aggregate {name} without a time key")
+        if isinstance(function.this, exp.Distinct | exp.Order):
+            raise NotSplitError(f"{function.key.upper()} with DISTINCT or ORDER BY, without a time key")
 
 
 def _with_filter(call: exp.Expr) -> exp.Expr:
@@ -103,8 +104,7 @@ def _merging(aggregation: exp.Select, merged: dict[exp.Expr, exp.Expr], keys: li
 
     def replace(node: exp.Expr) -> exp.Expr:
         # In sum(x) OVER (), where x is also summed in the group, the window's own function stays.
-        windowed = node.arg_key == "this" and isinstance(node.parent, exp.Window)
-        return merged[node].copy() if node in merged and not windowed else node
+        return merged[node].copy() if node in merged and not is_window_function(node) else node
 
     select.transform(replace, copy=False)
     select = select.from_(exp.table_(view_name(PARTIALS), alias="partials", quoted=True))

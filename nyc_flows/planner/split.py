@@ -4,11 +4,12 @@ Some inputs are divided: by the month of a column, or into any parts at all. A r
 union of its rows for each part, and whole (None) if it reads no divided input. Every rule here is an allow-list.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from nyc_flows.planner.clauses import aggregates, conjuncts, expression_subqueries, group_keys, own_nodes
 from nyc_flows.planner.months import Both, Either, Presence, keeps_month
 from nyc_flows.sql import catalog
 from nyc_flows.sql.analysis import output_names
@@ -104,7 +105,7 @@ class Division:
 
     def _rows(self, select: exp.Select) -> Split | None:
         """The rows of FROM and its joins, before any grouping."""
-        if not all(map(self.is_whole, _expression_subqueries(select))):
+        if not all(map(self.is_whole, expression_subqueries(select))):
             raise NotSplitError("a subquery that reads the whole input")
         if not select.args.get("from_"):
             return None
@@ -137,43 +138,6 @@ class Division:
         return Split(keys, Either(left.presence, right.presence))
 
 
-def own_nodes(select: exp.Select) -> Iterator[exp.Expr]:
-    """The nodes of a SELECT outside its subqueries."""
-    return select.walk(prune=lambda node: node is not select and isinstance(node, exp.Query))
-
-
-def _expression_subqueries(select: exp.Select) -> list[exp.Query]:
-    nested = (node for node in own_nodes(select) if node is not select and isinstance(node, exp.Query))
-    return [node for node in nested if not (node.arg_key == "this" and _is_source_clause(node.parent, select))]
-
-
-def _is_source_clause(clause: exp.Expr | None, select: exp.Select) -> bool:
-    return isinstance(clause, exp.From | exp.Join) and clause.parent is select
-
-
-def aggregates(select: exp.Select) -> list[exp.Expr]:
-    """The SELECT's aggregate calls, apart from those that are window functions."""
-    return [node for node in own_nodes(select) if catalog.is_aggregate(node) and not _is_window_function(node)]
-
-
-def group_keys(select: exp.Select) -> list[exp.Expr]:
-    group = select.args.get("group")
-    if group is None or not group.args.get("all"):
-        return group.expressions if group else []
-    return [
-        column.unalias()
-        for column in select.selects
-        if column.find(exp.Column)
-        and not any(catalog.is_aggregate(n) or isinstance(n, exp.Window) for n in column.walk())
-    ]
-
-
-def _is_window_function(node: exp.Expr) -> bool:
-    while node.arg_key == "this" and isinstance(node.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
-        node = node.parent
-    return node.arg_key == "this" and isinstance(node.parent, exp.Window)
-
-
 def _join(left: Split | None, right: Split | None, join: exp.Join, where: exp.Where | None) -> Split | None:
     filtering = join.kind in ("SEMI", "ANTI")
     if (left or right) and join.method not in ("", "NATURAL") and (join.method != "ASOF" or right):
@@ -186,7 +150,7 @@ def _join(left: Split | None, right: Split | None, join: exp.Join, where: exp.Wh
     conditions = [join.args.get("on"), where.this if where and not join.side and not filtering else None]
     pairs = [
         (a, b)
-        for condition in _conjuncts(conditions)
+        for condition in conjuncts(conditions)
         if isinstance(condition, exp.EQ | exp.NullSafeEQ)
         for a, b in ((condition.left, condition.right), (condition.right, condition.left))
         if keeps_month(a, left.keys) and keeps_month(b, right.keys)
@@ -207,15 +171,9 @@ def _coalesced(pairs: list[tuple[exp.Expr, exp.Expr]]) -> frozenset[exp.Expr]:
     return frozenset(exp.Coalesce(this=a.copy(), expressions=[b.copy()]) for a, b in both_ways)
 
 
-def _conjuncts(conditions: Iterable[exp.Expr | None]) -> Iterator[exp.Expr]:
-    for condition in filter(None, conditions):
-        condition = condition.unnest()
-        yield from _conjuncts([condition.left, condition.right]) if isinstance(condition, exp.And) else [condition]
-
-
 def _grouped(select: exp.Select, keys: frozenset[exp.Expr]) -> frozenset[exp.Expr]:
     """The keys that are left after grouping."""
-    for subquery in _expression_subqueries(select):
+    for subquery in expression_subqueries(select):
         inner = {source.alias_or_name for source in subquery.find_all(exp.Table, exp.Subquery, exp.Unnest, exp.Values)}
         for call in filter(catalog.is_aggregate, subquery.walk()):
             if (tables := {column.table for column in call.find_all(exp.Column)} - {""}) and not tables & inner:

@@ -37,7 +37,7 @@ def plan_changes(job: Job, program: Program, inputs: Mapping[str, Manifest], *, 
         return Plan(program, seen, wanted, {}, (_why_everything(job, program),))
 
     before = wanted_slices(program.slicing, previous.inputs)
-    ordered = {name for name, manifest in inputs.items() if manifest.content.ordered and program.query is None}
+    ordered = {name for name, manifest in inputs.items() if manifest.content.ordered}
     changed = _changed_inputs(
         job, program, _side(program, previous.inputs, before), _side(program, seen, wanted), ordered
     )
@@ -84,10 +84,11 @@ def _changed_inputs(job: Job, program: Program, old: _Side, new: _Side, ordered:
             gone, come = _without(before[key][name], part), _without(part, before[key][name])
             if not gone.files and not come.files:
                 continue
-            if name in ordered or count_rows(gone, old_seen[name]) != count_rows(come, new_seen[name]):
+            if count_rows(gone, old_seen[name]) != count_rows(come, new_seen[name]):
                 changed[key].append(name)
             elif new_seen[name].columns:
-                pair = [_reading(program, name, gone, old_seen[name]), _reading(program, name, come, new_seen[name])]
+                sides = ((gone, old_seen[name]), (come, new_seen[name]))
+                pair = [_reading(program, name, rows, seen, name in ordered) for rows, seen in sides]
                 doubts.setdefault((name, key if divided else None), (pair, []))[1].append(key)
 
     found = iter(fingerprints(job.engine, job.store, (reading for pair, _ in doubts.values() for reading in pair)))
@@ -104,11 +105,9 @@ def _without(part: Part, other: Part) -> Part:
     return Part(tuple(file for file in part.files if file.key not in keys), part.month)
 
 
-def _reading(program: Program, name: str, part: Part, seen: Seen) -> Reading:
-    columns = tuple(sorted(seen.columns))
-    return Reading(
-        files_for_month(part.files, part.month, seen), columns, program.slicing.divided.get(name), part.month
-    )
+def _reading(program: Program, name: str, part: Part, seen: Seen, ordered: bool) -> Reading:
+    files = files_for_month(part.files, part.month, seen)
+    return Reading(files, tuple(sorted(seen.columns)), program.slicing.divided.get(name), part.month, ordered)
 
 
 def _why(program: Program, key: str, name: str, existed: bool) -> str:

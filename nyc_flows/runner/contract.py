@@ -58,19 +58,22 @@ def _columns_read(project: Project, store: Store, reader: Component, feed: Feed,
         return {column.name.lower() for column in published}
     names = [name for name, ref in reader.inputs.items() if ref == feed.ref]
     built = read_snapshot(store, reader.ref).manifest
-    reads = {name: seen.columns for name, seen in built.content.inputs.items()} if built else {}
-    if built is None or built.content.source != source_digest(project, reader):
-        from nyc_flows.runner.program import compile_program
-
-        try:
-            inputs = {
-                name: published
-                if name in names
-                else read_snapshot(store, project.table(ref).ref).require().content.columns
-                for name, ref in reader.inputs.items()
-            }
-            reads = dict(compile_program(project, reader, inputs).reads)
-        except FlowsError:
-            # Its code does not run on the published columns, so it has moved on from them or was never in use.
-            return set()
+    try:
+        if built and built.content.source == source_digest(project, reader):
+            reads = {name: seen.columns for name, seen in built.content.inputs.items()}
+        else:
+            reads = _compiled_reads(project, store, reader, dict.fromkeys(names, published))
+    except FlowsError:
+        # Its code does not run on the published columns, so it has moved on from them or was never in use.
+        return set()
     return {column.name.lower() for name in names for column in reads[name]}
+
+
+def _compiled_reads(project: Project, store: Store, reader: Transform, given: dict[str, Schema]) -> dict[str, Schema]:
+    from nyc_flows.runner.program import compile_program
+
+    inputs = {
+        name: given.get(name) or read_snapshot(store, project.table(ref).ref).require().content.columns
+        for name, ref in reader.inputs.items()
+    }
+    return dict(compile_program(project, reader, inputs).reads)

@@ -35,9 +35,10 @@ def _replaced(content: Content, other: Content) -> dict[str, Slice]:
 def _fingerprints(
     job: Job, content: Content, slices: dict[str, Slice], keys: set[str]
 ) -> dict[str, Fingerprint | None]:
-    readings = {key: Reading(part.files, content.columns) for key, part in slices.items() if key in keys}
-    found = fingerprints(job.engine, job.store, readings.values(), ordered=content.ordered)
-    return dict(zip(readings, found, strict=True))
+    readings = {
+        key: Reading(slices[key].files, content.columns, ordered=content.ordered) for key in keys & slices.keys()
+    }
+    return dict(zip(readings, fingerprints(job.engine, job.store, readings.values()), strict=True))
 
 
 def _total(found: Iterable[Fingerprint | None]) -> int:

@@ -7,7 +7,7 @@ from functools import cached_property
 from nyc_flows.engines.engine import Engine, open_engine
 from nyc_flows.spec.components import Table
 from nyc_flows.spec.project import Project
-from nyc_flows.store.manifest import Content
+from nyc_flows.store.manifest import Content, Strategy
 from nyc_flows.store.staging import Staging
 from nyc_flows.store.store import Store
 
@@ -54,6 +54,9 @@ class Pending:
     """The months in which a read connector's objects changed."""
     bookkeeping: bool = False
     """The rows are up to date, and a run would only bring the table's manifest in step."""
+    strategy: Strategy | None = None
+    """For a transform that had to be planned, the strategy that it would have, and the notes on it."""
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

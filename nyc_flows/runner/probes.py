@@ -46,12 +46,10 @@ def files_for_month(files: Iterable[DataFile], month: str | None, seen: Seen) ->
     )
 
 
-def fingerprints(
-    engine: Engine, store: Store, readings: Iterable[Reading], *, ordered: bool = False
-) -> list[Fingerprint | None]:
+def fingerprints(engine: Engine, store: Store, readings: Iterable[Reading]) -> list[Fingerprint | None]:
     """The fingerprint of each reading, or None where a file can no longer be read."""
     groups = batches(list(readings), lambda reading: sum(file.rows for file in reading.files))
-    return [found for group in engine.run([partial(_hash, store, g, ordered) for g in groups]) for found in group]
+    return [found for group in engine.run([partial(_hash, store, g) for g in groups]) for found in group]
 
 
 def _months_from_stats(file: DataFile, time: Column) -> dict[str, int] | None:
@@ -84,7 +82,7 @@ def _probe(
     return months, strays
 
 
-def _hash(store: Store, readings: Sequence[Reading], ordered: bool, duck: Duck) -> list[Fingerprint | None]:
+def _hash(store: Store, readings: Sequence[Reading], duck: Duck) -> list[Fingerprint | None]:
     import duckdb
 
     found: list[Fingerprint | None] = []
@@ -92,7 +90,8 @@ def _hash(store: Store, readings: Sequence[Reading], ordered: bool, duck: Duck) 
         for reading in readings:
             try:
                 with local_paths(store, [reading]) as paths:
-                    found.append(fingerprint(connection, reading.query(paths), reading.columns, ordered=ordered))
+                    rows = reading.query(paths)
+                    found.append(fingerprint(connection, rows, reading.columns, ordered=reading.ordered))
             except (MissingObjectError, duckdb.IOException, duckdb.InvalidInputException):
                 found.append(None)
     return found

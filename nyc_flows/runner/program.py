@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from functools import partial
 
 from nyc_flows.digest import digest
-from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError
 from nyc_flows.planner.combine import PARTIALS
 from nyc_flows.planner.slicing import Slicing
 from nyc_flows.planner.strategy import choose_slicing
 from nyc_flows.runner.sources import engine_version
-from nyc_flows.schema import Schema, no_rows, stored_type
+from nyc_flows.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.spec.project import Project
 from nyc_flows.sql.analysis import analyse
-from nyc_flows.sql.query import Query, define_input
+from nyc_flows.sql.describe import describe, gives
+from nyc_flows.sql.query import Query
 from nyc_flows.transforms.compile import compile_transform
 from nyc_flows.transforms.on_spark import may_run_unplanned, mentions_today
 from nyc_flows.transforms.source import code_digest
@@ -50,10 +50,9 @@ def compile_program(project: Project, transform: Transform, inputs: Mapping[str,
         return _unplanned(project, transform, inputs, error)
     analysis = analyse(query, inputs)
     slicing = choose_slicing(analysis, inputs, partial(describe, inputs))
-    if slicing.combination:
-        merged = describe({**inputs, PARTIALS: slicing.combination.partial.columns}, slicing.combination.merge)
-        if merged is None or [stored for _, stored in merged] != [column.type for column in query.columns]:
-            slicing = Slicing.full("an aggregation whose partial results cannot be merged")
+    combination = slicing.combination
+    if combination and not gives(query.columns, {**inputs, PARTIALS: combination.partial.columns}, combination.merge):
+        slicing = Slicing.full("an aggregation whose partial results cannot be merged")
     slicing = _obeying(transform, slicing)
     day = _today() if analysis.uses_today else None
     python = code_digest(project, transform) if spec.language == "python" else None
@@ -84,15 +83,3 @@ def _obeying(transform: Transform, slicing: Slicing) -> Slicing:
         message = f"{transform.ref} has strategy: incremental, and falls back to full because of {slicing.forced_by}."
         raise FlowsError(message, transform.locate("strategy"))
     return slicing
-
-
-def describe(inputs: Mapping[str, Schema], sql: str) -> list[tuple[str, str]] | None:
-    import duckdb
-
-    with Duck().connect(only=[]) as connection:
-        for name, columns in inputs.items():
-            connection.execute(define_input(name, no_rows(columns)))
-        try:
-            return [(str(type_), stored_type(type_, "")) for type_ in connection.sql(sql).types]
-        except (duckdb.Error, FlowsError):
-            return None

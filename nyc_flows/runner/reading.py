@@ -21,6 +21,8 @@ class Reading:
     columns: Schema
     time: Column | None = None
     month: str | None = None
+    ordered: bool = False
+    """The order of the rows counts."""
 
     def query(self, paths: Mapping[str, str]) -> str:
         """`paths` gives the local path for each file's key."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 
 from nyc_flows import __version__
 from nyc_flows.digest import digest
@@ -18,8 +18,6 @@ from nyc_flows.transforms.source import code_digest
 
 _NO_EFFECT_ON_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "access"}
 
-_installed = cache(version)
-
 
 def read_inputs(project: Project, store: Store, component: Component) -> dict[str, Manifest]:
     """The newest manifest of each input."""
@@ -28,7 +26,17 @@ def read_inputs(project: Project, store: Store, component: Component) -> dict[st
 
 def engine_version(table: Table) -> tuple[str, ...]:
     libraries = ["duckdb", "pandas"] if isinstance(table, Transform) and table.spec.pandas else ["duckdb"]
+    if isinstance(table, Transform) and table.engine.type == "spark":
+        libraries.append("pyspark")
     return (table.engine.type, *map(_installed, libraries))
+
+
+@cache
+def _installed(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return ""
 
 
 def source_digest(project: Project, component: Component) -> str:

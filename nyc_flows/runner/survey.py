@@ -1,16 +1,15 @@
 """How each component stands, and what a run would do. Writes nothing."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from nyc_flows.read import sync
 from nyc_flows.runner.attempts import explain
 from nyc_flows.runner.contract import refuse_removed_feeds
 from nyc_flows.runner.failures import retry_at
-from nyc_flows.runner.job import Job, Pending
 from nyc_flows.runner.outcome import Standing, outcome_of
-from nyc_flows.runner.sources import checks_digest, is_current, read_inputs, settings_digest, source_digest
+from nyc_flows.runner.pending import pending_handover, pending_table
+from nyc_flows.runner.sources import read_inputs, settings_digest, source_digest
 from nyc_flows.spec.components import Component, Feed, Read, Ref, Transform, Write
 from nyc_flows.spec.project import Project
 from nyc_flows.store.leases import is_running
@@ -99,9 +98,14 @@ def _judged(
         refuse_removed_feeds(project, store, component.ref.flow)
         if failure and failure.settings == settings and not (looked and isinstance(component, Read)):
             return _failed(stored, failure.message, failure, settings)
-        pending, stored = _pending(project, store, component, stored, manifest, inputs, looked)
+        if isinstance(component, Write | Feed):
+            pending = pending_handover(project, store, component, inputs, looked=looked)
+        else:
+            pending = pending_table(project, store, component, manifest, inputs, looked=looked)
     except Exception as error:
         return _failed(stored, str(explain(project, component, error)), failure, settings)
+    if pending.strategy:
+        stored = replace(stored, strategy=pending.strategy, notes=pending.notes)
     if failure and pending.reasons and (failure.settings, failure.cause) == (settings, pending.cause):
         return _failed(replace(stored, reasons=pending.reasons), failure.message, failure, settings)
     if not pending.reasons or pending.bookkeeping:
@@ -114,57 +118,3 @@ def _judged(
 def _failed(stored: Standing, message: str, failure: Failure | None, settings: str) -> Standing:
     due = failure is None or failure.settings != settings or datetime.now(UTC) >= retry_at(failure)
     return replace(stored, state="error", error=message, to_compute=None, due=due)
-
-
-def _pending(
-    project: Project,
-    store: Store,
-    component: Component,
-    stored: Standing,
-    manifest: Manifest | None,
-    inputs: Mapping[str, Manifest],
-    looked: bool,
-) -> tuple[Pending, Standing]:
-    if isinstance(component, Write | Feed):
-        return _pending_handover(project, store, component, inputs, looked), stored
-    job = Job(project, component, store, manifest.content if manifest else None)
-    source = source_digest(project, component)
-    if isinstance(component, Read):
-        pending = sync.pending(job) if looked else _pending_settings(job, source)
-    elif job.previous and is_current(job.previous, source, inputs):
-        pending = Pending()
-    else:
-        from nyc_flows.runner.transform import plan_transform
-
-        plan = plan_transform(job, component, inputs)
-        slicing = plan.program.slicing
-        count = max(len(plan.wanted) - len(plan.kept), int(bool(slicing.combination and plan.reasons)))
-        pending = Pending(plan.reasons, count, bookkeeping=not plan.reasons)
-        stored = replace(stored, strategy=slicing.strategy, notes=slicing.notes)
-    if manifest and manifest.checks_source != checks_digest(component):
-        reasons = (*pending.reasons, "the checks changed")
-        pending = replace(pending, reasons=reasons, slices=pending.slices if pending.reasons else 0, bookkeeping=False)
-    return pending, stored
-
-
-def _pending_settings(job: Job, source: str) -> Pending:
-    if job.previous is None:
-        return Pending(("never built",))
-    return Pending(("the settings changed",) if job.previous.source != source else ())
-
-
-def _pending_handover(
-    project: Project, store: Store, component: Write | Feed, inputs: Mapping[str, Manifest], looked: bool
-) -> Pending:
-    last = handover_note(store, component.ref).read()
-    noted = last is not None and last.settings == settings_digest(project, component, inputs.values())
-    if looked and isinstance(component, Write):
-        from nyc_flows.write import delivery
-
-        pending = delivery.pending(project, component, *inputs.values())
-        if pending.reasons or last:
-            return replace(pending, cause="", bookkeeping=not pending.reasons and not noted)
-    if noted:
-        return Pending()
-    reason = f"{next(iter(inputs))} or the settings changed" if last else "never built"
-    return Pending((reason,), 0 if isinstance(component, Feed) else None)

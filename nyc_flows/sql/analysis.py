@@ -12,9 +12,12 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from nyc_flows.schema import Schema
 from nyc_flows.sql import catalog
+from nyc_flows.sql.describe import gives
 from nyc_flows.sql.query import Query, input_name, view_name
+from nyc_flows.sql.verbatim import parse
 
 _MAX_INLINED_NODES = 100_000
+_BARE_FUNCTIONS = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentUser, exp.SessionUser)
 
 
 @dataclass(frozen=True)
@@ -36,20 +39,26 @@ class _ObstacleError(Exception):
 
 
 def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
+    # A query that cannot be followed may take columns by position, so their order is part of its meaning.
+    layout = f"\n-- {sorted(inputs.items())}"
     try:
-        parsed = sqlglot.parse_one(query.sql, "duckdb")
+        parsed = parse(query.sql)
     except (SqlglotError, RecursionError):
-        return Analysis(None, "syntax that the planner does not know", query.sql, inputs, ordered=True, uses_today=True)
+        unknown = "syntax that the planner does not know"
+        return Analysis(None, unknown, query.sql + layout, inputs, ordered=True, uses_today=True)
     ordered = any(node.args.get("order") for node in (parsed, parsed.unnest()))
     today = any(map(catalog.uses_today, parsed.walk()))
     try:
         tree = _qualified(parsed.copy(), inputs, len(query.columns))
         needed = tree if any(map(catalog.shapes_rows, tree.walk())) else pushdown_projections(tree.copy())
         reads, canonical = _columns_read(needed, inputs), _text(needed)
+        # DuckDB has the last word on whether these columns are enough.
+        if not gives(query.columns, reads, canonical):
+            reads, canonical = dict(inputs), query.sql + layout
         return Analysis(_inline_ctes(tree), None, canonical, reads, ordered, today)
     except (_ObstacleError, SqlglotError, RecursionError) as error:
         obstacle = str(error) if isinstance(error, _ObstacleError) else "a name that the planner cannot resolve"
-        return Analysis(None, obstacle, _text(parsed), inputs, ordered, today)
+        return Analysis(None, obstacle, _text(parsed) + layout, inputs, ordered, today)
 
 
 def _text(tree: exp.Expr) -> str:
@@ -57,8 +66,9 @@ def _text(tree: exp.Expr) -> str:
 
 
 def _qualified(tree: exp.Expr, inputs: Mapping[str, Schema], width: int) -> exp.Query:
+    names = {column.name.lower() for columns in inputs.values() for column in columns}
     for node in tree.walk():
-        if obstacle := _obstacle(node):
+        if obstacle := _obstacle(node, names):
             raise _ObstacleError(obstacle)
     for clause in list(tree.find_all(exp.From)):
         # In a query that starts with FROM, the parser hangs the joins on the first table.
@@ -77,7 +87,7 @@ def _qualified(tree: exp.Expr, inputs: Mapping[str, Schema], width: int) -> exp.
     return tree
 
 
-def _obstacle(node: exp.Expr) -> str | None:
+def _obstacle(node: exp.Expr, input_columns: set[str]) -> str | None:
     if isinstance(node, exp.Pivot):
         return "PIVOT or UNPIVOT"
     if isinstance(node, exp.Columns | exp.PositionalColumn):
@@ -86,6 +96,8 @@ def _obstacle(node: exp.Expr) -> str | None:
         return "a recursive CTE"
     if isinstance(node, exp.Table) and input_name(node.name) and node.alias_column_names:
         return "an alias that renames an input's columns"
+    if isinstance(node, _BARE_FUNCTIONS) and node.sql_name().lower() in input_columns:
+        return f"a column named like the function {node.sql_name().lower()}"
     return None
 
 

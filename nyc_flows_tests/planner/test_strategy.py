@@ -6,11 +6,12 @@ import sqlglot
 
 from nyc_flows.errors import Location
 from nyc_flows.planner.strategy import choose_slicing
-from nyc_flows.runner.program import describe
 from nyc_flows.schema import Column
 from nyc_flows.sql import catalog
 from nyc_flows.sql.analysis import analyse
+from nyc_flows.sql.describe import describe
 from nyc_flows.sql.translate import translate
+from nyc_flows.sql.verbatim import parse
 
 INPUTS = {
     "trips": (
@@ -61,6 +62,7 @@ def slicing(sql):
         ("SELECT date_trunc('week', t), sum(fare) FROM @trips GROUP BY 1", "combine", "trips"),
         ("FROM (SELECT zone, max(fare) AS top FROM @trips GROUP BY 1) ORDER BY top LIMIT 3", "combine", "trips"),
         ("SELECT count(*) FROM @trips", "combine", "trips"),
+        ("SELECT fare.abs().sum() FROM @trips", "combine", "trips"),
         (
             "WITH s AS (SELECT zone, sum(fare) f FROM @trips GROUP BY 1) SELECT f / (SELECT sum(f) FROM s) FROM s",
             "combine",
@@ -110,6 +112,11 @@ def test_full_names_what_forced_it(sql, construct):
         ("SELECT name FROM @trips NATURAL JOIN @zones", "zone"),
         ("SELECT x FROM @trips AS x", "t ended zone fare"),
         ("SELECT zone FROM @trips GROUP BY zone HAVING max(fare) > 1", "zone fare"),
+        ("SELECT (fare + zone).abs() FROM @trips", "zone fare"),
+        ("SELECT coalesce(j -> 'a', '1') FROM (SELECT json_object('a', fare) AS j FROM @trips)", "fare"),
+        ("SELECT date_diff(unit, t, t) FROM (SELECT t, if(zone = 1, 'day', 'year') AS unit FROM @trips)", "t zone"),
+        ("SELECT fare FROM (SELECT zone, fare FROM @trips ORDER BY ALL LIMIT 1)", "zone fare"),
+        ("SELECT list_transform([1], lambda x: x + x.zone) FROM @trips AS x", "t ended zone fare"),
     ],
 )
 def test_columns_read(sql, columns):
@@ -122,10 +129,21 @@ def test_layout_and_aliases_leave_the_canonical_form_alone():
     assert analysed("SELECT a.fare FROM @trips AS a WHERE a.zone = 2").canonical != tidy
 
 
+def test_the_case_of_a_field_name_is_part_of_the_canonical_form():
+    upper, lower = (analysed(f"SELECT to_json({{'{key}': fare}}) AS j FROM @trips") for key in "Aa")
+    assert upper.canonical != lower.canonical
+
+
+def test_a_column_may_be_named_like_a_function():
+    inputs = {"stamps": (Column("CURRENT_DATE", "DATE"),)}
+    query = translate("SELECT max(current_date) FROM {{stamps}}", "duckdb", inputs, Location("q.sql"))
+    assert analyse(query, inputs).reads == inputs
+
+
 def calls(name):
     for arguments in ("", "x", "x, y", "x, y, z"):
         try:
-            yield sqlglot.parse_one(f"SELECT {name}({arguments})", "duckdb")
+            yield parse(f"SELECT {name}({arguments})")
         except (sqlglot.errors.ParseError, IndexError, ValueError):
             continue
 

@@ -26,6 +26,7 @@ AGGREGATES = [
     "count(DISTINCT v)",
     "floor(mean(v) + 0.001)",
     "median(v) * 2",
+    "v.abs().sum()",
     "sum(sum(v)) OVER ()",
 ]
 JOINS = ["JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
@@ -55,7 +56,7 @@ class Queries:
 
     def project(self, depth):
         where = self.pick("true", "v > 1", "t IS NOT NULL", "k <> 1 OR u IS NULL", "t >= DATE '2016-02-01'")
-        value = self.pick("v", "v + k", "1", "unnest([v, k])")
+        value = self.pick("v", "v + k", "(v - k).abs()", "1", "unnest([v, k])")
         return f"SELECT {self.time()} AS t, u, k, {value} AS v FROM {self.source(depth)} AS x WHERE {where}"
 
     def join(self, depth):
@@ -157,6 +158,7 @@ class Queries:
             "SELECT * FROM c UNION ALL SELECT * FROM c",
             "SELECT * FROM c WHERE v = (SELECT max(v) FROM c)",
             "SELECT * FROM (SELECT * FROM c ORDER BY v, k, t, u LIMIT 4)",
+            "SELECT t, NULL::DATE AS u, 0 AS k, v FROM (SELECT k, v, u, t FROM c ORDER BY ALL LIMIT 4)",
         )
         return f"WITH c AS (SELECT t, u, k, v FROM ({self.query(depth)})) {use}" if depth >= 0 else self.project(depth)
 

@@ -138,8 +138,25 @@ def test_a_final_order_is_part_of_the_content(built):
     assert built.rows("f.ranked", "FROM t") == [(2,), (1,)]
 
 
-def test_current_date_is_an_input(built, monkeypatch):
-    built.write("team/f/aged.sql", "SELECT current_date - CAST(t AS DATE) AS days FROM {{paid}}")
+def test_a_reader_follows_the_order_of_its_input(built):
+    built.write("team/f/first.sql", "FROM {{ranked}} LIMIT 1")
+    for direction, fare in (("ASC", 4.5), ("DESC", 20.5)):
+        built.write("team/f/ranked.sql", "SELECT fare FROM {{paid}} ORDER BY fare " + direction)
+        built.build()
+        assert built.rows("f.first") == [(fare,)]
+
+
+def test_a_query_that_takes_columns_by_position_sees_them_move(site):
+    site.flow("read: {pairs: {connection: src, match: p.csv}}", first="SELECT #1 AS x FROM {{pairs}}")
+    for text, first in (("a,b\n1,2\n", 1), ("b,a\n2,1\n\n", 2)):
+        site.write("src/p.csv", text)
+        site.build()
+        assert site.rows("f.first") == [(first,)]
+
+
+@pytest.mark.parametrize(("today", "slices"), [("current_date", 2), ("CAST(now() AS DATE)", 1)])
+def test_the_date_is_an_input(built, monkeypatch, today, slices):
+    built.write("team/f/aged.sql", f"SELECT {today} - CAST(t AS DATE) AS days FROM {{{{paid}}}}")
     built.build()
     assert computed(built) == {}
 
@@ -150,7 +167,7 @@ def test_current_date_is_an_input(built, monkeypatch):
 
     monkeypatch.setattr(sources, "datetime", Later)
     monkeypatch.setattr(program, "datetime", Later)
-    assert computed(built) == {"aged": 2}
+    assert computed(built) == {"aged": slices}
 
 
 def test_strategy_full_rebuilds_the_whole_table(built):

@@ -1,0 +1,68 @@
+"""What a run would do to one component whose inputs are up to date. Writes nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nyc_flows.read import sync
+from nyc_flows.runner.job import Job, Pending
+from nyc_flows.runner.sources import checks_digest, is_current, settings_digest, source_digest
+from nyc_flows.spec.components import Feed, Read, Table, Transform, Write
+from nyc_flows.spec.project import Project
+from nyc_flows.store.manifest import Manifest
+from nyc_flows.store.notes import handover_note
+from nyc_flows.store.store import Store
+
+
+def pending_table(
+    project: Project,
+    store: Store,
+    table: Table,
+    manifest: Manifest | None,
+    inputs: Mapping[str, Manifest],
+    *,
+    looked: bool,
+) -> Pending:
+    job = Job(project, table, store, manifest.content if manifest else None)
+    source = source_digest(project, table)
+    if isinstance(table, Read):
+        pending = sync.pending(job) if looked else _pending_settings(job, source)
+    elif job.previous and is_current(job.previous, source, inputs):
+        pending = Pending()
+    else:
+        pending = _pending_slices(job, table, inputs)
+    if manifest and manifest.checks_source != checks_digest(table):
+        reasons = (*pending.reasons, "the checks changed")
+        return replace(pending, reasons=reasons, slices=pending.slices if pending.reasons else 0, bookkeeping=False)
+    return pending
+
+
+def _pending_slices(job: Job, transform: Transform, inputs: Mapping[str, Manifest]) -> Pending:
+    from nyc_flows.runner.transform import plan_transform
+
+    plan = plan_transform(job, transform, inputs)
+    slicing = plan.program.slicing
+    count = max(len(plan.wanted) - len(plan.kept), int(bool(slicing.combination and plan.reasons)))
+    return Pending(plan.reasons, count, bookkeeping=not plan.reasons, strategy=slicing.strategy, notes=slicing.notes)
+
+
+def _pending_settings(job: Job, source: str) -> Pending:
+    if job.previous is None:
+        return Pending(("never built",))
+    return Pending(("the settings changed",) if job.previous.source != source else ())
+
+
+def pending_handover(
+    project: Project, store: Store, component: Write | Feed, inputs: Mapping[str, Manifest], *, looked: bool
+) -> Pending:
+    last = handover_note(store, component.ref).read()
+    noted = last is not None and last.settings == settings_digest(project, component, inputs.values())
+    if looked and isinstance(component, Write):
+        from nyc_flows.write import delivery
+
+        pending = delivery.pending(project, component, *inputs.values())
+        if pending.reasons or last:
+            return replace(pending, cause="", bookkeeping=not pending.reasons and not noted)
+    if noted:
+        return Pending()
+    reason = f"{next(iter(inputs))} or the settings changed" if last else "never built"
+    return Pending((reason,), 0 if isinstance(component, Feed) else None)
