@@ -62,8 +62,10 @@ def _read_alike(
     reading: Reading,
 ) -> Iterator[Converted]:
     types = [column.type for column in stored_schema(connection.sql(f"FROM {scan}"))]
-    names = bind(metadata[0].schema.to_arrow_schema().names, reading.spec, files[0].key)
+    fields = metadata[0].schema.to_arrow_schema()
+    names = bind(fields.names, reading.spec, files[0].key)
     stored = dict(zip(reading.meet(names, files[0].key), types, strict=True))
+    _refuse_rounding(dict(zip(names, fields.types, strict=True)), reading, files[0].key)
     rows = f"{scan} AS _({', '.join(f'c{i}' for i in range(len(types)))})"
     _learn_types(connection, rows, stored, reading, files[0].key)
     checked = {column for column, type_ in stored.items() if _needs_check(type_, reading.declared.get(column))}
@@ -75,6 +77,16 @@ def _read_alike(
     for batch in connection.sql(f"SELECT {', '.join(casts)} FROM {rows}").to_arrow_reader(_BATCH_ROWS):
         yield reading.convert(_cells(batch.rename_columns(list(stored)), checked, counts, done))
         done += len(batch)
+
+
+def _refuse_rounding(types: dict[str, pa.DataType], reading: Reading, key: str) -> None:
+    """DuckDB reads a decimal of more than 38 digits as a double."""
+    for name, type_ in types.items():
+        if pa.types.is_decimal(type_) and type_.precision > 38 and reading.declared.get(name.lower()) != "DOUBLE":
+            raise FlowsError(
+                f"Column '{name}' in {key} is a decimal of {type_.precision} digits, and a table holds up to 38. "
+                "Declare it as double under schema to round it."
+            )
 
 
 def _learn_types(

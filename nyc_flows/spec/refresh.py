@@ -11,7 +11,14 @@ from nyc_flows.errors import suggest
 from nyc_flows.spec.base import Spec, mistake
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-_CRON_FIELD = r"(\*|\w+(-\w+)?)(/\d+|#\d)?"
+# Each field's lowest and highest number, and the names that it takes.
+_CRON_FIELDS = (
+    (0, 59, ""),
+    (0, 23, ""),
+    (1, 31, ""),
+    (1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
+    (0, 7, "sun mon tue wed thu fri sat"),
+)
 
 
 class Cron(Spec):
@@ -20,15 +27,24 @@ class Cron(Spec):
 
     @model_validator(mode="after")
     def _is_valid(self) -> Self:
-        fields = self.cron.split()
-        if len(fields) != 5 or not all(re.fullmatch(f"{_CRON_FIELD}(,{_CRON_FIELD})*", f) for f in fields):
+        fields = self.cron.lower().split()
+        if len(fields) != len(_CRON_FIELDS):
             raise mistake(f"'{self.cron}' is not a cron schedule of five fields, such as \"0 6 * * *\".", "cron")
-        for field, highest in zip(fields, (59, 23, 31, 12, 7), strict=True):
-            if any(int(number) > highest for number in re.findall(r"(?<![/\d])\d+", field)):
-                raise mistake(f"'{field}' in the cron schedule is above {highest}.", "cron")
+        for field, allowed in zip(fields, _CRON_FIELDS, strict=True):
+            _check_field(field, *allowed)
+        if re.fullmatch(r"3[01](,3[01])* (0?2|feb)", " ".join(fields[2:4])):
+            raise mistake(f"The cron schedule '{self.cron}' names a day that never comes.", "cron")
         if self.timezone != "UTC" and self.timezone not in (zones := available_timezones()):
             raise mistake(f"Unknown time zone '{self.timezone}'.{suggest(self.timezone, zones)}", "timezone")
         return self
+
+
+def _check_field(field: str, lowest: int, highest: int, names: str) -> None:
+    value = "|".join([*(f"0?{number}" for number in range(lowest, highest + 1)), *names.split()])
+    item = rf"(\*|({value})(-({value}))?)(/[1-9]\d?)?"
+    is_special = (highest == 31 and field == "l") or (highest == 7 and re.fullmatch(f"({value})#[1-5]", field))
+    if not is_special and not re.fullmatch(f"{item}(,{item})*", field):
+        raise mistake(f"Cannot read '{field}' in the cron schedule. That field takes {lowest} to {highest}.", "cron")
 
 
 def parse_duration(text: str) -> timedelta | None:

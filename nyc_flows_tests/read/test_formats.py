@@ -54,6 +54,13 @@ def test_declared_types_are_checked_in_parquet(site):
     assert [reject[:2] for reject in table.rejects] == [("5.parquet", 2)]
 
 
+def test_a_decimal_too_wide_for_a_table_is_rounded_only_when_declared(site):
+    objects = {"a.parquet": {"N": pa.array([Decimal("1.5")], pa.decimal256(76, 38))}}
+    with pytest.raises(FlowsError, match="a decimal of 76 digits"):
+        Connector(site, objects).sync()
+    assert Connector(site, objects, schema={"n": "double"}).load().rows == [(1.5,)]
+
+
 def test_a_truncated_parquet_object_is_named(site):
     table = Connector(site, {"a.parquet": {"n": [1]}})
     table.put("b.parquet", (site.root / "src/a.parquet").read_bytes()[:-20])

@@ -32,7 +32,11 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("read:\n  a: {connection: src, regex: '('}", "2: The regex is not valid"),
         ("read:\n  a: {connection: src, table: t}", "'src' is a folder connection"),
         ("read:\n  a: {connection: src, match: x, refresh: 5s}", "2: The shortest refresh is 1m."),
-        ("read:\n  a: {connection: src, match: x, refresh: {cron: '61 * * * *'}}", "above 59"),
+        ("read:\n  a: {connection: src, match: x, refresh: {cron: '61 * * * *'}}", "takes 0 to 59"),
+        ("read:\n  a: {connection: src, match: x, refresh: {cron: 'foo * * * *'}}", "Cannot read 'foo'"),
+        ("read:\n  a: {connection: src, match: x, refresh: {cron: '0 0 30 2 *'}}", "never comes"),
+        ("read:\n  a: {connection: src, glob: *.csv}", "a value that starts with"),
+        ("write:\n  a: {connection: out, input: b, prefix: x, suffix: .parquet}", "would be CSV"),
         (
             "read:\n  a: {connection: src, match: x, refresh: {cron: '1 * * * *', timezone: New_York}}",
             "America/New_York",
