@@ -67,6 +67,8 @@ def explain(project: Project, component: Component, error: Exception) -> FlowsEr
 
 
 def _engine_message(error: Exception) -> str:
+    if unwritten := re.search(r'Could not write file \\?"(.+?)\\?": ([^"\n]+)', str(error)):
+        return f"Cannot write {unwritten[1]}: {unwritten[2]}."
     # The rest quotes SQL that the user did not write.
     message = re.split(r"\n+LINE \d+:|\n+Possible solutions:", str(error))[0].replace(view_name(""), "")
     if type(error).__name__ == "OutOfMemoryException":

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.pushdown_projections import pushdown_projections
@@ -14,7 +13,7 @@ from nyc_flows.schema import Schema
 from nyc_flows.sql import catalog
 from nyc_flows.sql.describe import gives
 from nyc_flows.sql.query import Query, input_name, view_name
-from nyc_flows.sql.verbatim import parse
+from nyc_flows.sql.verbatim import parse, text_of
 
 _MAX_INLINED_NODES = 100_000
 _BARE_FUNCTIONS = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentUser, exp.SessionUser)
@@ -43,6 +42,7 @@ def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
     layout = f"\n-- {sorted(inputs.items())}"
     try:
         parsed = parse(query.sql)
+        tidied = text_of(parsed)
     except (SqlglotError, RecursionError):
         unknown = "syntax that the planner does not know"
         return Analysis(None, unknown, query.sql + layout, inputs, ordered=True, uses_today=True)
@@ -51,18 +51,14 @@ def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
     try:
         tree = _qualified(parsed.copy(), inputs, len(query.columns))
         needed = tree if any(map(catalog.shapes_rows, tree.walk())) else pushdown_projections(tree.copy())
-        reads, canonical = _columns_read(needed, inputs), _text(needed)
+        reads, canonical = _columns_read(needed, inputs), text_of(needed)
         # DuckDB has the last word on whether these columns are enough.
         if not gives(query.columns, reads, canonical):
             reads, canonical = dict(inputs), query.sql + layout
         return Analysis(_inline_ctes(tree), None, canonical, reads, ordered, today)
     except (_ObstacleError, SqlglotError, RecursionError) as error:
         obstacle = str(error) if isinstance(error, _ObstacleError) else "a name that the planner cannot resolve"
-        return Analysis(None, obstacle, _text(parsed) + layout, inputs, ordered, today)
-
-
-def _text(tree: exp.Expr) -> str:
-    return tree.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
+        return Analysis(None, obstacle, tidied + layout, inputs, ordered, today)
 
 
 def _qualified(tree: exp.Expr, inputs: Mapping[str, Schema], width: int) -> exp.Query:

@@ -113,7 +113,7 @@ def test_full_names_what_forced_it(sql, construct):
         ("SELECT x FROM @trips AS x", "t ended zone fare"),
         ("SELECT zone FROM @trips GROUP BY zone HAVING max(fare) > 1", "zone fare"),
         ("SELECT (fare + zone).abs() FROM @trips", "zone fare"),
-        ("SELECT coalesce(j -> 'a', '1') FROM (SELECT json_object('a', fare) AS j FROM @trips)", "fare"),
+        ("SELECT coalesce(j -> '$..a', []) FROM (SELECT json_object('a', fare) AS j FROM @trips)", "fare"),
         ("SELECT date_diff(unit, t, t) FROM (SELECT t, if(zone = 1, 'day', 'year') AS unit FROM @trips)", "t zone"),
         ("SELECT fare FROM (SELECT zone, fare FROM @trips ORDER BY ALL LIMIT 1)", "zone fare"),
         ("SELECT list_transform([1], lambda x: x + x.zone) FROM @trips AS x", "t ended zone fare"),
@@ -129,9 +129,18 @@ def test_layout_and_aliases_leave_the_canonical_form_alone():
     assert analysed("SELECT a.fare FROM @trips AS a WHERE a.zone = 2").canonical != tidy
 
 
-def test_the_case_of_a_field_name_is_part_of_the_canonical_form():
-    upper, lower = (analysed(f"SELECT to_json({{'{key}': fare}}) AS j FROM @trips") for key in "Aa")
-    assert upper.canonical != lower.canonical
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("to_json({'A': fare})", "to_json({'a': fare})"),
+        ("lag(fare IGNORE NULLS) OVER (ORDER BY t)", "lag(fare) OVER (ORDER BY t)"),
+        ("last(fare IGNORE NULLS) OVER (ORDER BY t)", "last(fare) OVER (ORDER BY t)"),
+    ],
+)
+def test_another_meaning_has_another_canonical_form(one, other):
+    assert (
+        analysed(f"SELECT {one} AS x FROM @trips").canonical != analysed(f"SELECT {other} AS x FROM @trips").canonical
+    )
 
 
 def test_a_column_may_be_named_like_a_function():

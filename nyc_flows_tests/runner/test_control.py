@@ -2,11 +2,13 @@
 
 from datetime import timedelta
 
+import duckdb
 import pytest
 
 from nyc_flows.connections.folder import Folder
 from nyc_flows.errors import TransientError
 from nyc_flows.runner import failures
+from nyc_flows.runner.attempts import explain
 from nyc_flows.runner.survey import survey
 from nyc_flows.spec.components import Ref
 from nyc_flows.store.leases import lease
@@ -130,3 +132,10 @@ def test_a_component_at_work_is_running(rides):
     with lease(Store(rides.load().store), Ref("f", "wet")):
         assert standings(rides)["wet"].state == "running"
         assert not standings(rides)["totals"].due
+
+
+def test_a_full_disk_is_named(rides):
+    project = rides.load()
+    raw = r'Async write failed: {"exception_message":"Could not write file \"/a/b\": No space left on device"}'
+    explained = explain(project, project.find("f.paid"), duckdb.IOException(raw))
+    assert str(explained).endswith(": Cannot write /a/b: No space left on device.")
