@@ -118,6 +118,12 @@ SNOWFLAKE = {
     "avg(i)": D("7.000000"),
     "listagg(nothing, ',')": "",
     "count_if(i < 0)": 0,
+    "median(m)::varchar": "2.50000",
+    "percentile_cont(0.5) WITHIN GROUP (ORDER BY i DESC)::varchar": "7.000",
+    "percentile_disc(0.5) WITHIN GROUP (ORDER BY m)::varchar": "2.50",
+    "ceil(m / 3, 1)": D("0.9"),
+    "regexp_replace(s, 'L', '-', 1, 1, 'i')": "he-lo",
+    "timestamp_from_parts(2021, 13, 1, 25, 0, 0)": at("2022-01-02 01:00"),
 }
 
 BIGQUERY = {
@@ -184,6 +190,11 @@ BIGQUERY = {
     "date_sub('2021-03-31', INTERVAL 1 MONTH)": date(2021, 2, 28),
     "timestamp_add(ts, INTERVAL 30 MINUTE)": at("2021-01-04 00:00:15.25"),
     "date_diff(d, d - 1, WEEK)": 1,
+    "datetime_diff(TIMESTAMP '2021-01-04', zoned, DAY)": 0,
+    "timestamp_diff(DATETIME '2021-01-04', datetime(ts), DAY)": 1,
+    """json_value('{"a": {"b": "x"}}', '$.a.b')""": "x",
+    """json_value('{"a": {"b": "x"}}', '$.a')""": None,
+    "to_base64(from_base64('aGk='))": "aGk=",
     "date_diff(d, DATE '2020-12-31', YEAR)": 1,
     "timestamp_diff(TIMESTAMP '2021-01-04', ts, DAY)": 0,
     "datetime_diff(DATETIME '2021-01-04', datetime(ts), DAY)": 1,
@@ -313,6 +324,11 @@ def test_query(tables, dialect, text, expected):
         ("spark", "s RLIKE 'a(?=b)'", "'(?=' in the regular expression"),
         ("spark", "s RLIKE '[a-z&&[^l]]'", "class inside a class"),
         ("spark", "regexp_replace(s, 'l*', '-')", "can match nothing"),
+        ("spark", "s RLIKE '[[:alpha:]]'", "class inside a class"),
+        ("spark", "s RLIKE '(?m)^h'", "'(?m)' in the regular expression"),
+        ("spark", "s RLIKE '(?i)é'", "Write (?iu)"),
+        ("spark", "get_json_object(s, '$.a[*]')", "JSON path '$.a[*]'"),
+        ("spark", "(i, s) NOT IN (SELECT 1, 'a')", "'(i, s)' is not supported"),
         ("spark", "explode(items) + 1", "select item of its own"),
         ("spark", "i = ANY (SELECT 1)", "'ANY (SELECT 1)' is not supported"),
         ("spark", "ts - ts", "is an interval"),
@@ -333,3 +349,8 @@ def test_what_would_differ_is_refused_by_name(tables, dialect, expression, named
         tables.translate(f"SELECT\n{expression}\nFROM {{{{t}}}}", dialect)
     assert named in caught.value.message
     assert caught.value.where.line == 2 or "interval" in named
+
+
+def test_a_replacement_before_a_last_line_break_fails_rather_than_differ(tables):
+    with pytest.raises(duckdb.Error, match="ends in a line break"):
+        tables.rows(r"SELECT regexp_replace(s || '\n', 'o$', '') FROM {{t}}", "spark")

@@ -30,6 +30,30 @@ def test_a_snowpark_function_runs_with_no_imports(site):
     assert (row["On"].date(), row["On"].hour, row["Total"]) == (date(2016, 1, 10), 0, 2.5)
 
 
+def test_snowpark_spells_columns_and_windows_its_own_way(site):
+    code = """
+        def transform(session, inputs):
+            rank = F.row_number().over(Window.partition_by('Fare').order_by('Id'))
+            rows = inputs[0].filter(F.col('Id').is_not_null()).select(rank.as_('n'))
+            return rows.union_all(rows)
+    """
+    assert evaluate(python(site, code), INPUTS).to_pylist() == [{"n": 1}] * 2
+
+
+@pytest.mark.parametrize(
+    ("imports", "result", "message"),
+    [
+        ("", "a.union(a).with_column('x', F.lit(1))", "Write union_all"),
+        ("import snowflake.snowpark", "a.unionByName(a)", "Write union_all"),
+        ("import snowflake.snowpark.functions as S", "a.select(S.to_date('Id', 'yyyy-mm-dd'))", "Snowpark's to_date"),
+    ],
+)
+def test_what_snowpark_means_otherwise_is_refused(site, imports, result, message):
+    code = f"{imports}\ndef transform(session, inputs): a = inputs[0]; return {result}"
+    with pytest.raises(FlowsError, match=message):
+        evaluate(python(site, code), INPUTS)
+
+
 @pytest.mark.parametrize(
     "imports",
     [

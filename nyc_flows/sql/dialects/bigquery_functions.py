@@ -15,6 +15,7 @@ from nyc_flows.sql.rules.compute_number import divide_whole, try_number
 from nyc_flows.sql.rules.format_time import format_time, parse_time
 from nyc_flows.sql.rules.match_text import count_groups, substring
 from nyc_flows.sql.rules.nest_values import CONTAINS, empty_list, named_struct, with_item
+from nyc_flows.sql.rules.read_json import json_scalar
 
 NUMERIC = "DECIMAL(38,9)"
 
@@ -52,10 +53,16 @@ def _truncate_in_zone(time: Value, unit: Value, zone: Value) -> Value:
 
 
 def _date_diff(end: Value, start: Value, unit: Value) -> Value:
-    """Given a TIMESTAMP, it is TIMESTAMP_DIFF."""
+    """The type decides, not the function's name: a TIMESTAMP counts whole units, and the others their starts."""
     if {end.type, start.type} <= {"DATE", "DATETIME"}:
         return shift.count_boundaries(_unit(unit), start, end)
     return shift.count_whole(unit, start, end)
+
+
+def _datetime_diff(end: Value, start: Value, unit: Value) -> Value:
+    """A stored timestamp with no zone is taken for the DATETIME that the call asks for."""
+    end, start = (retype(time, "DATETIME") if time.type == "TIMESTAMP" else time for time in (end, start))
+    return _date_diff(end, start, unit)
 
 
 def _timestamp_in_zone(dialect: Semantics, local: Value, zone: Value) -> Value:
@@ -145,6 +152,11 @@ FUNCTIONS: Definitions = {
     "sha1(text) -> BLOB": "unhex(sha1($0))",
     "sha256(text) -> BLOB": "unhex(sha256($0))",
     "to_hex(Binary) -> VARCHAR": "lower(hex($0))",
+    "to_base64(Binary) -> VARCHAR": "to_base64($0)",
+    "from_base64(Text) -> BLOB": "from_base64($0)",
+    "chr(Integer) -> VARCHAR": "CASE WHEN $0 = 0 THEN '' ELSE chr(CAST($0 AS INTEGER)) END",
+    "json_value|json_extract_scalar(Text, Text='$')": json_scalar,
+    "string(dialect, Timestamp)": partial(cast_to, "VARCHAR"),
     "generate_uuid() -> VARCHAR": "CAST(uuid() AS VARCHAR)",
     "current_datetime() -> DATETIME": "now()",
     "date(time)": lambda time: retype(time, "DATE"),
@@ -166,8 +178,8 @@ FUNCTIONS: Definitions = {
     "datetime_trunc|timestamp_trunc(time, word)": lambda time, unit: shift.truncate(_unit(unit), time),
     "timestamp_trunc(timestamp, word, Text)": _truncate_in_zone,
     "date_diff(day, day, word)": _date_diff,
-    "datetime_diff(time, time, word)": lambda end, start, unit: shift.count_boundaries(_unit(unit), start, end),
-    "timestamp_diff(timestamp, timestamp, word)": lambda end, start, unit: shift.count_whole(unit, start, end),
+    "datetime_diff(time, time, word)": _datetime_diff,
+    "timestamp_diff(time, time, word)": _date_diff,
     "last_day(date, word='month')": lambda day, unit: shift.last_day(day, _unit(unit)),
     "format_date|format_datetime|format_timestamp(Text, timestamp)": lambda pattern, time: format_time(
         BIGQUERY, time, pattern
@@ -178,6 +190,7 @@ FUNCTIONS: Definitions = {
     "unix_millis(timestamp) -> BIGINT": "epoch_ms(date_trunc('millisecond', $0))",
     "unix_micros(timestamp) -> BIGINT": "epoch_us($0)",
     "unix_date(date) -> BIGINT": "$0 - CAST('1970-01-01' AS DATE)",
+    "date_from_unix_date(Integer) -> DATE": "CAST('1970-01-01' AS DATE) + CAST($0 AS INTEGER)",
     "timestamp_seconds(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT) * 1000000)",
     "timestamp_millis(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT) * 1000)",
     "timestamp_micros(Integer) -> TIMESTAMP": "make_timestamp(CAST($0 AS BIGINT))",

@@ -32,7 +32,7 @@ _AS_IN_SPARK = """
     dayofweek weekofyear hour minute second date_add date_sub datediff months_between from_utc_timestamp
     to_utc_timestamp array map struct named_struct map_keys map_values sort_array count sum avg min max stddev_pop
     stddev_samp var_pop var_samp covar_pop covar_samp corr percentile collect_list collect_set grouping row_number rank
-    dense_rank percent_rank cume_dist ntile lag lead first_value last_value
+    dense_rank percent_rank bin cume_dist ntile lag lead first_value last_value
 """
 _CUTS = ("YEAR", "YYYY", "YY", "QUARTER", "Q", "MONTH", "MON", "MM")
 _WIDTH = "CAST(CASE WHEN $1 >= 0 THEN $1 END AS INTEGER)"

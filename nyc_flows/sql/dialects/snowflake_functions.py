@@ -13,15 +13,22 @@ from nyc_flows.sql.dialects.standard import (
     decode,
     find_from,
     guarded,
+    sha2,
     split_part,
 )
-from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal
+from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal, digits
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules import aggregate_rows as rows
 from nyc_flows.sql.rules import shift_time as shift
 from nyc_flows.sql.rules.cast_value import cast_value, checked_decimal
-from nyc_flows.sql.rules.compute_number import compute_decimal, compute_number, round_number, round_towards
+from nyc_flows.sql.rules.compute_number import (
+    compute_decimal,
+    compute_number,
+    round_number,
+    round_towards,
+    round_towards_places,
+)
 from nyc_flows.sql.rules.format_time import format_time, parse_time
 from nyc_flows.sql.rules.match_text import count_groups, like, substring
 from nyc_flows.sql.rules.read_number import read_number
@@ -94,6 +101,18 @@ def _mean(over: rows.Over, value: Value) -> Value:
     return rows.exact_mean(over, value, decimal(MAX_DIGITS, max(scale, min(scale + 6, 12))))
 
 
+def _interpolated(value: Value) -> str:
+    """A value between two exact numbers has three more decimal places."""
+    if value.family not in ("integer", "decimal"):
+        return "DOUBLE"
+    precision, scale = digits(value.type)
+    return decimal(precision + 3, scale + 3)
+
+
+def _median(over: rows.Over, value: Value) -> Value:
+    return over.apply("median($0)", _interpolated(value), retype(value, _interpolated(value)))
+
+
 def _regex_flags(parameters: Value) -> Value:
     letters = parameters.as_text("regular expression's parameters")
     if not re.fullmatch("[cimes]*", letters):
@@ -111,6 +130,14 @@ def _regexp_substr(text: Value, pattern: Value, start: Value, nth: Value, parame
         group = constant(int("e" in str(parameters.constant) and count_groups(pattern) > 0))
     template = "list_extract(regexp_extract_all(substring($0, $2), $4 || $1, CAST($5 AS INTEGER)), $3)"
     return build(template, "VARCHAR", text, pattern, start, nth, _regex_flags(parameters), group)
+
+
+def _regexp_replace(text: Value, pattern: Value, new: Value, start: Value, nth: Value, parameters: Value) -> Value:
+    if start.constant != 1 or nth.constant not in (0, 1):
+        raise Mistake("regexp_replace() is supported from position 1, for occurrence 0 (all) or 1.")
+    flags = _regex_flags(parameters)
+    flagged = build("$0 || $1", "VARCHAR", flags, pattern) if flags.constant else pattern
+    return build(f"regexp_replace($0, $1, $2, '{'' if nth.constant else 'g'}')", "VARCHAR", text, flagged, new)
 
 
 def _concat_ws(separator: Value, *texts: Value) -> Value:
@@ -134,6 +161,9 @@ FUNCTIONS: Definitions = {
     "trunc(time, Text)": lambda time, unit: shift.truncate(unit, time),
     "floor(number)": partial(round_towards, "floor", "DOUBLE"),
     "ceil(number)": partial(round_towards, "ceil", "DOUBLE"),
+    **{f"{name}(number, int)": partial(round_towards_places, name) for name in ("floor", "ceil")},
+    "bitand(Integer, Integer) -> BIGINT": "$0 & $1",
+    "bitor(Integer, Integer) -> BIGINT": "$0 | $1",
     "sign(number) -> BIGINT": "sign($0)",
     "square(double) -> DOUBLE": "$0 * $0",
     "sqrt(double) -> DOUBLE": guarded("$0 < 0", "sqrt($0)"),
@@ -155,12 +185,14 @@ FUNCTIONS: Definitions = {
     "ilike(text, text, Text='')": partial(like, "ILIKE"),
     "rlike|regexp_like(text, text, Text='c')": _regexp_like,
     "regexp_substr(text, text, int=1, int=1, Text='c', int=-1)": _regexp_substr,
-    "regexp_replace(text, text, text='') -> VARCHAR": "regexp_replace($0, $1, $2, 'g')",
+    "regexp_replace(text, text, text='', int=1, int=0, Text='c')": _regexp_replace,
     "regexp_count(text, text) -> BIGINT": "len(regexp_extract_all($0, $1))",
     "substring|substr(text, int, int=2147483647)": partial(substring, SUBSTRING_INSIDE),
     "split_part(text, text, int) -> VARCHAR": split_part("1"),
     "position|charindex(text, text, int=1) -> BIGINT": find_from("$0", "$1"),
     "concat_ws(text, text*)": _concat_ws,
+    "space(int) -> VARCHAR": "repeat(' ', $0)",
+    "array_size(List) -> BIGINT": "len($0)",
     "len(text) -> BIGINT": "length($0)",
     "initcap(text) -> VARCHAR": capitalize(_WORD_ENDS),
     "contains(text, text) -> BOOLEAN": "contains($0, $1)",
@@ -169,7 +201,7 @@ FUNCTIONS: Definitions = {
     "chr|char(int) -> VARCHAR": "chr(CAST($0 AS INTEGER))",
     "md5|md5_hex(text) -> VARCHAR": "md5($0)",
     "sha1|sha1_hex(text) -> VARCHAR": "sha1($0)",
-    "sha2|sha2_hex(text) -> VARCHAR": "sha256($0)",
+    "sha2|sha2_hex(text, int=256)": sha2,
     "uuid_string() -> VARCHAR": "CAST(uuid() AS VARCHAR)",
     "sysdate|getdate|localtimestamp() -> TIMESTAMP": "now()",
     **{f"{name}(time) -> BIGINT": _FIELDS[name] for name in _NAMED_FIELDS.split()},
@@ -187,13 +219,19 @@ FUNCTIONS: Definitions = {
     "date_from_parts|datefromparts(int, int, int) -> DATE": (
         "make_date($0, 1, 1) + to_months(CAST($1 - 1 AS INTEGER)) + to_days(CAST($2 - 1 AS INTEGER))"
     ),
+    "timestamp_from_parts|timestamp_ntz_from_parts(int, int, int, int, int, int) -> TIMESTAMP": (
+        "make_date($0, 1, 1) + to_months(CAST($1 - 1 AS INTEGER)) + to_days(CAST($2 - 1 AS INTEGER))"
+        " + to_hours($3) + to_minutes($4) + to_seconds($5)"
+    ),
     "convert_timezone(text, text, timestamp)": shift.between_zones,
     "sum(over, number)": partial(rows.total, MAX_DIGITS),
     "avg(over, number)": _mean,
-    "median(over, double) -> DOUBLE": "median($0)",
+    "median(over, number)": _median,
     "mode(over, any) -> $0": "mode($0)",
-    "percentile_cont(over, number)": partial(rows.percentile_within_group, "quantile_cont"),
-    "percentile_disc(over, number)": partial(rows.percentile_within_group, "quantile_disc"),
+    "percentile_cont(over, number)": partial(rows.percentile_within_group, "quantile_cont", type_of=_interpolated),
+    "percentile_disc(over, number)": partial(
+        rows.percentile_within_group, "quantile_disc", type_of=lambda key: key.type
+    ),
     "count_if(over, boolean) -> BIGINT": "count(CASE WHEN $0 THEN 1 END)",
     "booland_agg(over, boolean) -> BOOLEAN": "bool_and($0)",
     "boolor_agg(over, boolean) -> BOOLEAN": "bool_or($0)",

@@ -4,8 +4,9 @@ from functools import partial
 
 from nyc_flows.sql.dialects.semantics import Definitions
 from nyc_flows.sql.dialects.standard import guarded
-from nyc_flows.sql.dialects.types import MONTHS
+from nyc_flows.sql.dialects.types import MONTHS, family, nest, parts
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant
+from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.nest_values import CONTAINS, empty_list, make_map, map_part, named_struct, with_item
 
 _ONLY = "CASE WHEN $1 IS NOT NULL THEN {} END"
@@ -42,11 +43,25 @@ def _map_from(keys: Value, values: Value) -> Value:
     return build("map($0, $1)", f"MAP({keys.type[:-2]}, {values.type[:-2]})", keys, values)
 
 
+def _map_from_entries(entries: Value) -> Value:
+    (entry,) = parts(entries.type)
+    if family(entry.type) != "struct" or len(parts(entry.type)) != 2:
+        raise Mistake("map_from_entries() takes an array of structs of a key and a value.")
+    return build("map_from_entries($0)", nest("map", parts(entry.type)), entries)
+
+
+def _entries(map_: Value) -> Value:
+    key, value = parts(map_.type)
+    return build("map_entries($0)", f'STRUCT("key" {key.type}, "value" {value.type})[]', map_)
+
+
 COLLECTIONS: Definitions = {
     "array()": empty_list,
     "array(same*) -> $0[]": "[$0*]",
     "map(dialect, any*)": make_map,
     "map_from_arrays(List, List)": _map_from,
+    "map_from_entries(List)": _map_from_entries,
+    "map_entries(Map)": _entries,
     "named_struct|struct(any*)": named_struct,
     "[](List, int) -> item": guarded("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
     "element_at(List, int) -> item": guarded("$1 = 0 OR abs($1) > len($0)", "list_extract($0, $1)"),
@@ -76,6 +91,14 @@ COLLECTIONS: Definitions = {
     "array_min(List) -> item": "list_min($0)",
     "array_max(List) -> item": "list_max($0)",
     "array_join(List, text) -> VARCHAR": "coalesce(array_to_string($0, $1), left($1, 0 * len($0)))",
+    "array_join(List, text, text) -> VARCHAR": (
+        "CASE WHEN $2 IS NOT NULL THEN coalesce(array_to_string(list_transform($0, lambda __item:"
+        " coalesce(CAST(__item AS VARCHAR), $2)), $1), left($1, 0 * len($0))) END"
+    ),
+    "arrays_overlap(same, same) -> BOOLEAN": (
+        "CASE WHEN list_has_any($0, $1) THEN TRUE WHEN len($0) * len($1) = 0 THEN FALSE"
+        " WHEN list_count($0) = len($0) AND list_count($1) = len($1) THEN FALSE END"
+    ),
     "sort_array(List, boolean=True) -> $0": (
         "CASE WHEN $1 THEN list_sort($0, 'ASC', 'NULLS FIRST') ELSE list_sort($0, 'DESC', 'NULLS LAST') END"
     ),

@@ -7,7 +7,14 @@ from nyc_flows.sql.dialects.standard import cast_to, decode
 from nyc_flows.sql.dialects.types import decimal
 from nyc_flows.sql.dialects.value import Value, build, build_as, retype
 from nyc_flows.sql.rules import aggregate_rows as rows
-from nyc_flows.sql.rules.compute_number import compute_number, divide_whole, round_as_printed, round_towards, try_number
+from nyc_flows.sql.rules.compute_number import (
+    compute_number,
+    divide_whole,
+    round_as_printed,
+    round_towards,
+    round_towards_places,
+    try_number,
+)
 from nyc_flows.sql.rules.read_number import read_number
 from nyc_flows.sql.rules.unify_types import unify_types
 
@@ -80,6 +87,8 @@ NUMBERS: Definitions = {
     "rint(double) -> DOUBLE": "round_even($0, 0)",
     "floor(number)": partial(round_towards, "floor", "BIGINT"),
     "ceil|ceiling(number)": partial(round_towards, "ceil", "BIGINT"),
+    "floor(number, int)": partial(round_towards_places, "floor"),
+    "ceil|ceiling(number, int)": partial(round_towards_places, "ceil"),
     "sign|signum(double) -> DOUBLE": "CASE WHEN isnan($0) THEN $0 ELSE sign($0) END",
     "positive(number) -> $0": "$0",
     "ln|log(double) -> DOUBLE": _logarithm("ln"),

@@ -11,6 +11,8 @@ from nyc_flows.sql.dialects.standard import (
     capitalize,
     concat,
     find_from,
+    guarded,
+    sha2,
     split_part,
 )
 from nyc_flows.sql.dialects.types import decimal
@@ -18,6 +20,7 @@ from nyc_flows.sql.dialects.value import Value, build, build_as, constant
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules import match_text as match
 from nyc_flows.sql.rules.cast_value import cast_value
+from nyc_flows.sql.rules.read_json import json_part
 
 
 def _join(dialect: Semantics, separator: Value, *values: Value) -> Value:
@@ -54,12 +57,6 @@ def _format_field(dialect: Semantics, field: str, value: Value) -> Value:
     shown = value if field.endswith("d") else cast_value(dialect, value, "VARCHAR")
     as_text = field[:-1].replace("%0", "%") + "s"
     return build(f"coalesce(printf('{field}', $0), printf('{as_text}', 'null'))", "VARCHAR", shown)
-
-
-def _sha2(text: Value, bits: Value) -> Value:
-    if bits.constant not in (0, 256):
-        raise Mistake("sha2() is supported with 256 bits only.")
-    return build("sha256($0)", "VARCHAR", text)
 
 
 def _base64(dialect: Semantics, value: Value) -> Value:
@@ -103,9 +100,10 @@ TEXTS: Definitions = {
     "contains(text, text) -> BOOLEAN": "contains($0, $1)",
     "startswith(text, text) -> BOOLEAN": "starts_with($0, $1)",
     "endswith(text, text) -> BOOLEAN": "ends_with($0, $1)",
+    "elt(int, text*) -> VARCHAR": guarded("$0 < 1 OR $0 > len([$1*])", "list_extract([$1*], $0)"),
     "space(int) -> VARCHAR": "repeat(' ', $0)",
     "char|chr(int) -> VARCHAR": "CASE WHEN $0 < 0 THEN '' ELSE chr(CAST($0 % 256 AS INTEGER)) END",
-    "rlike|regexp|regexp_like(text, text)": partial(match.with_java_regex, "regexp_matches($0, $1)", "BOOLEAN"),
+    "rlike|regexp|regexp_like(text, text)": match.java_match,
     "regexp_count(text, text)": partial(
         match.with_java_regex, "CAST(len(regexp_extract_all($0, $1)) AS INTEGER)", "INTEGER"
     ),
@@ -122,11 +120,12 @@ TEXTS: Definitions = {
     "format_string|printf(dialect, text, any*)": _format_string,
     "md5(text) -> VARCHAR": "md5($0)",
     "sha|sha1(text) -> VARCHAR": "sha1($0)",
-    "sha2(text, int)": _sha2,
+    "sha2(text, int)": sha2,
     "hex(Integer) -> VARCHAR": "hex(CAST($0 AS BIGINT))",
+    "bin(Integer) -> VARCHAR": "bin(CAST($0 AS BIGINT))",
     "hex(Text) -> VARCHAR": "hex($0)",
     "unbase64(text) -> BLOB": "from_base64($0)",
     "base64(dialect, any)": _base64,
     "uuid() -> VARCHAR": "CAST(uuid() AS VARCHAR)",
-    "get_json_object(text, text) -> VARCHAR": "CASE WHEN json_valid($0) THEN json_extract_string($0, $1) END",
+    "get_json_object(text, text)": json_part,
 }

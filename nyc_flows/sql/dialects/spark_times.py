@@ -25,6 +25,12 @@ FIELDS = {
     "doy": "dayofyear($0)",
     "yearofweek": "isoyear($0)",
 }
+_INTERVAL_FIELDS = {
+    "day": ("epoch_us($0) // 86400000000", "INTEGER"),
+    "hour": ("epoch_us($0) // 3600000000 % 24", "TINYINT"),
+    "minute": ("epoch_us($0) // 60000000 % 60", "TINYINT"),
+    "second": ("epoch_us($0) % 60000000 * 0.000001", "DECIMAL(8,6)"),
+}
 
 _INTO_MONTH = "(day({0}) * 86400 + hour({0}) * 3600 + minute({0}) * 60 + second({0}))"
 _SAME_DAY = "day($0) = day($1) OR (last_day($0) = CAST($0 AS DATE) AND last_day($1) = CAST($1 AS DATE))"
@@ -55,6 +61,13 @@ def _extract(field: Value, time: Value) -> Value:
     if name == "second":
         return build_as("microsecond($0) * 0.000001", "DECIMAL(8,6)", time)
     return shift.extract(FIELDS, "INTEGER", field, time)
+
+
+def _extract_from_interval(field: Value, span: Value) -> Value:
+    name = shift.unit_named(field.as_text("part of the interval"))
+    if span.type != SECONDS or name not in _INTERVAL_FIELDS:
+        raise Mistake(f"extract() takes {', '.join(_INTERVAL_FIELDS)} from a difference of timestamps.")
+    return build_as(*_INTERVAL_FIELDS[name], span)
 
 
 def _parse(type_: str, safe: bool, text: Value, pattern: Value) -> Value:
@@ -126,6 +139,7 @@ TIMES: Definitions = {
     "dayname(date) -> VARCHAR": "strftime($0, '%a')",
     "monthname(date) -> VARCHAR": "strftime($0, '%b')",
     "extract(word, time)": _extract,
+    "extract(word, Interval)": _extract_from_interval,
     "date_part|datepart(Text, time)": _extract,
     "date_trunc(Text, Timestamp)": partial(_cut, _CUTS),
     "date_trunc(Text, timestamp)": partial(_cut, _CUTS),

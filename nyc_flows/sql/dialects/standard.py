@@ -46,6 +46,12 @@ def _nullif(dialect: Semantics, value: Value, other: Value) -> Value:
     return build("CASE WHEN $1 = $2 THEN NULL ELSE $0 END", value.type, value, *comparable(dialect, [value, other]))
 
 
+def sha2(text: Value, bits: Value) -> Value:
+    if bits.constant not in (0, 256):
+        raise Mistake("sha2() is supported with 256 bits only.")
+    return build("sha256($0)", "VARCHAR", text)
+
+
 def split_part(at_zero: str) -> str:
     pieces = "CASE WHEN $1 = '' THEN [$0] ELSE string_split($0, $1) END"
     part = f"list_extract({pieces}, CASE WHEN $2 = 0 THEN {at_zero} ELSE $2 END)"

@@ -1,5 +1,6 @@
 """Aggregates and window functions: the clauses round them, and those that need more than a template."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal
@@ -124,11 +125,13 @@ def percentile(function: str, over: Over, value: Value, fraction: Value) -> Valu
     return over.apply(f"{function}($0, $1)", type_, value, fraction)
 
 
-def percentile_within_group(function: str, over: Over, fraction: Value) -> Value:
+def percentile_within_group(
+    function: str, over: Over, fraction: Value, *, type_of: Callable[[Value], str] = lambda _: "DOUBLE"
+) -> Value:
     if len(over.order) != 1:
         raise Mistake("A percentile needs WITHIN GROUP (ORDER BY one value).")
     (key,) = over.order
-    descending = key.direction.startswith("DESC")
-    signed = build_as("-$0" if descending else "$0", "DOUBLE", key.value)
+    descending, type_ = key.direction.startswith("DESC"), type_of(key.value)
+    signed = build_as("-$0" if descending else "$0", type_, key.value)
     result = percentile(function, replace(over, order=()), signed, fraction)
-    return build("0 - $0", "DOUBLE", result) if descending else result
+    return build_as("0 - $0", type_, result) if descending else result

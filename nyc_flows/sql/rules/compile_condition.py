@@ -67,6 +67,8 @@ def _between(node: exp.Between, scope: Scope) -> Value:
 
 def _in(node: exp.In, scope: Scope) -> Value:
     allow_only(node, scope.dialect.name, "this", "expressions", "query", "unnest")
+    if isinstance(node.this, exp.Tuple) and node.args.get("query") and _only_truth_matters(node):
+        return _row_in_subquery(node.this, node.args["query"], scope)
     value = scope.compile(node.this)
     if unnest := node.args.get("unnest"):
         return call_function(scope.dialect, "in unnest", scope.compile(unnest.expressions[0]), value)
@@ -85,6 +87,22 @@ def _in_subquery(value: Value, query: exp.Expr, scope: Scope) -> Value:
     value, candidate = comparable(scope.dialect, [value, field.value])
     rows = relation.sql if candidate == field.value else f"SELECT {candidate.sql} FROM ({relation.sql}) AS __candidates"
     return Value(f"({value.sql} IN ({rows}))", "BOOLEAN")
+
+
+def _only_truth_matters(node: exp.Expr) -> bool:
+    """Whether null and false come to the same."""
+    while isinstance(node.parent, exp.And | exp.Or | exp.Paren):
+        node = node.parent
+    return isinstance(node.parent, exp.Where)
+
+
+def _row_in_subquery(row: exp.Tuple, query: exp.Expr, scope: Scope) -> Value:
+    relation = scope.query(query)
+    if len(relation.columns) != len(row.expressions):
+        raise Mistake(f"The subquery of this IN must give {len(row.expressions)} columns.")
+    pairs = zip(row.expressions, relation.fields("", "__candidates"), strict=True)
+    equal = connect("AND", [compare("=", scope, scope.compile(node), field.value) for node, field in pairs])
+    return Value(f"EXISTS (SELECT 1 FROM ({relation.sql}) AS __candidates WHERE {equal.sql})", "BOOLEAN")
 
 
 def _like(node: exp.Expr, scope: Scope) -> Value:

@@ -107,6 +107,23 @@ def round_towards(function: str, float_result: str, value: Value) -> Value:
     return build_as(f"{function}($0)", decimal(precision - scale + (scale > 0), 0), value)
 
 
+def round_towards_places(function: str, value: Value, places: Value) -> Value:
+    """floor or ceil of an exact number, at a decimal place."""
+    if value.family == "float":
+        raise Mistake(f"{function}() with decimal places takes no float. Cast it to a decimal first.")
+    exact = retype(value, decimal(*digits(value.type)))
+    cut, count = round_number("trunc", exact, places), places.as_integer("number of decimal places")
+    if count >= exact.digits[1]:
+        return cut
+    step = exact_literal(Decimal(1).scaleb(-count))
+    template = (
+        "CASE WHEN $0 < $1 THEN $0 + $2 ELSE $0 END"
+        if function == "ceil"
+        else "CASE WHEN $0 > $1 THEN $0 - $2 ELSE $0 END"
+    )
+    return build_as(template, cut.type, cut, exact, step)
+
+
 def exact_literal(number: Decimal) -> Value:
     """A literal with just the digits that it has."""
     whole, _, fraction = f"{abs(number):f}".partition(".")

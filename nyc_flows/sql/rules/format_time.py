@@ -72,7 +72,7 @@ def _strptime(language: PatternLanguage, text: str, codes: list[str]) -> tuple[s
         text, codes = f"'1970 ' || {text}", ["%Y ", *codes]
     read = f"CAST(try_strptime({text}, $3) AS TIMESTAMP)"
     if "%y" in codes:
-        read = f"{read} + to_years(CASE WHEN year({read}) < {language.century_starts} THEN 100 ELSE 0 END)"
+        read = f"{read} - to_years(CAST(floor((year({read}) - {language.century_starts}) / 100) * 100 AS INTEGER))"
     return read, "".join(codes)
 
 

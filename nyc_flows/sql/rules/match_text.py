@@ -6,31 +6,39 @@ from dataclasses import replace
 
 from nyc_flows.sql.dialects.value import Value, build, constant, retype
 from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.rules.read_regex import LAST_BREAK, captures_end, read_regex
 
-# Java has these, and DuckDB's RE2 either lacks them or reads them as something else.
-_JAVA_ONLY = re.compile(r"\(\?<?[=!]|\(\?>|\\[1-9kZGhRXv]|[*+?}]\+|\[[^\]]*(?:&&|\[)")
+_LOOSE_END = f"{LAST_BREAK}?$"
 
 
-def java_regex(pattern: Value) -> Value:
-    if not isinstance(pattern.constant, str):
-        return pattern
-    plain = re.sub(r"\\[^1-9kZGhRXv]", "x", pattern.constant)
-    classes_first = re.sub(r"\[(?:(?!&&)[^\[\]])*\]", "x", plain)
-    if found := _JAVA_ONLY.search(classes_first):
-        raise Mistake(
-            f"'{found[0]}' in the regular expression '{pattern.constant}' is not supported: "
-            "there is no look-around, back-reference, possessive repeat or class inside a class."
-        )
-    return constant(re.sub(r"\\u([0-9a-fA-F]{4})|(\\.)", lambda m: m[2] or rf"\x{{{m[1]}}}", pattern.constant))
+def java_regex(pattern: Value, end: str = "$") -> Value:
+    return constant(read_regex(pattern.constant, end)) if isinstance(pattern.constant, str) else pattern
+
+
+def java_match(text: Value, pattern: Value) -> Value:
+    return build("regexp_matches($0, $1)", "BOOLEAN", text, java_regex(pattern, _LOOSE_END))
 
 
 def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *rest: Value) -> Value:
-    return build(template, type_, text, java_regex(pattern), *rest)
+    """RE2 cannot look ahead for a last line break, so text on which Java's $ would stop before one is an error."""
+    strict, loose = java_regex(pattern), java_regex(pattern, _LOOSE_END)
+    if strict == loose:
+        return build(template, type_, text, strict, *rest)
+    message = constant(
+        f"The $ in '{pattern.constant}' meets text that ends in a line break. Remove that, or write \\z."
+    )
+    n = len(rest) + 2
+    differs = f"regexp_matches($0, ${n}) AND regexp_extract_all($0, $1) <> regexp_extract_all($0, ${n + 1})"
+    checked = f"CASE WHEN {differs} THEN error(${n + 2}) ELSE {template} END"
+    return build(checked, type_, text, strict, *rest, constant(f"{LAST_BREAK}$"), loose, message)
 
 
 def java_extract(template: str, type_: str, text: Value, pattern: Value, group: Value) -> Value:
-    if isinstance(pattern.constant, str) and not 0 <= group.as_integer("group") <= count_groups(pattern):
-        raise Mistake(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
+    if isinstance(pattern.constant, str):
+        if not 0 <= group.as_integer("group") <= count_groups(pattern):
+            raise Mistake(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
+        if group.constant and type_ == "VARCHAR" and not captures_end(pattern.constant):
+            return build(template, type_, text, java_regex(pattern, _LOOSE_END), group)
     return with_java_regex(template, type_, text, pattern, group)
 
 

@@ -8,10 +8,15 @@ from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.transforms.dataframe.expressions import find_field
 from nyc_flows.transforms.dataframe.frame import DataFrame
-from nyc_flows.transforms.dataframe.namespace import give_names
+from nyc_flows.transforms.dataframe.namespace import give_names, imports_snowpark
 from nyc_flows.transforms.dataframe.session import Session
 from nyc_flows.transforms.dataframe.steps import Step, Steps
 from nyc_flows.transforms.user_code import user_function
+
+_UNION_DIFFERS = (
+    "This looks like Snowpark code, whose union removes duplicates where PySpark's keeps them. "
+    "Write union_all or union_all_by_name, and add distinct() to remove them."
+)
 
 
 def compile_dataframe(transform: Transform, inputs: Mapping[str, Schema]) -> Query:
@@ -28,6 +33,8 @@ def trace(transform: Transform, inputs: Mapping[str, Schema]) -> tuple[Steps, St
         result = function(session, frames)
         if not isinstance(result, DataFrame):
             raise FlowsError(f"transform must return a DataFrame, not {type(result).__name__}.")
+        if session.union_at and (session.spoke_snowpark or imports_snowpark(function)):
+            raise FlowsError(_UNION_DIFFERS, session.union_at)
     last = result._step
     try:
         for field in last.visible:

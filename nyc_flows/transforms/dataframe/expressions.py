@@ -5,11 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import sqlglot
+# sqlframe asks for these two while it holds a lock of sqlglot's, and would deadlock with a thread that is loading them.
+import sqlglot.dialects.duckdb
+import sqlglot.optimizer.optimizer
 from sqlframe.base.column import Column
 from sqlglot import exp
 
 from nyc_flows.errors import FlowsError, suggest
+from nyc_flows.sql.rules.compile_window import direction_of
 from nyc_flows.transforms.user_code import is_user_code
 
 _MADE_UP_ALIAS = re.compile(r"[a-z]\w*__\w*__")
@@ -25,6 +28,8 @@ class Field:
     qualifier: str = ""
     hidden: bool = False
     """A key that a join by name merged away. It answers only to a qualified name."""
+    generated: bool = False
+    """One of several columns that the same call gives, as posexplode does."""
 
     def as_(self, name: str) -> "Field":
         return replace(self, name=name)
@@ -71,6 +76,9 @@ def verbatim(text: str) -> Column:
     if isinstance(parsed, exp.Alias):
         body = re.sub(r"(?i)\s+AS\s*$", "", text[: parsed.args["alias"].meta["start"]])
         return named(verbatim(body), parsed.alias)
+    if isinstance(parsed, exp.Aliases):
+        call = re.sub(r"(?i)(\s+AS)?\s*\(\s*$", "", text[: parsed.aliases[0].meta["start"]])
+        return verbatim(call).alias(*(alias.name for alias in parsed.aliases))
     node = exp.Var(this=text)
     node.meta["text"] = text
     return Column(node)
@@ -95,6 +103,8 @@ def select_fields(column: Column | str, fields: Sequence[Field]) -> list[Field]:
     node = to_column(column).expression
     if node.is_star:
         return _expand_star(node, fields)
+    if isinstance(node, exp.Aliases) or isinstance(node.unalias(), exp.Posexplode):
+        return _generated_fields(node, fields)
     bare = node.unalias()
     alias = node.meta.get("display_name", node.alias) if isinstance(node, exp.Alias) else ""
     if alias and not _MADE_UP_ALIAS.fullmatch(alias):
@@ -109,8 +119,21 @@ def select_fields(column: Column | str, fields: Sequence[Field]) -> list[Field]:
     return [field.as_(name) if source is bare and not path else Field(name, render(bare, fields))]
 
 
+def _generated_fields(node: exp.Expr, fields: Sequence[Field]) -> list[Field]:
+    call = node.this if isinstance(node, exp.Aliases) else node.unalias()
+    sql = _splice(call.meta["text"], lambda c: _reference(c, fields)) if "text" in call.meta else render(call, fields)
+    return [Field(name, sql, generated=True) for name in node.meta.get("display_names", ["pos", "col"])]
+
+
 def render(node: exp.Expr, fields: Sequence[Field]) -> str:
     return _write(node, lambda column: _reference(column, fields), exact=True)
+
+
+def sort_key(column: Column, fields: Sequence[Field]) -> tuple[str, str]:
+    """The key's SQL, and its direction."""
+    key = column.expression.unalias()
+    key = key if isinstance(key, exp.Ordered) else exp.Ordered(this=key.copy(), nulls_first=True)
+    return render(key.this, fields), direction_of(key)
 
 
 def _default_name(node: exp.Expr) -> str:

@@ -26,11 +26,14 @@ from nyc_flows.transforms.dataframe.expressions import (
     needs_spark,
     render,
     select_fields,
+    sort_key,
     to_column,
     verbatim,
 )
 from nyc_flows.transforms.dataframe.grouped import Grouped
+from nyc_flows.transforms.dataframe.origins import Origin, SortKeys, widen, with_order
 from nyc_flows.transforms.dataframe.steps import Step
+from nyc_flows.transforms.user_code import calling_line
 
 if TYPE_CHECKING:
     from nyc_flows.transforms.dataframe.session import Session
@@ -46,10 +49,11 @@ _SYNONYMS = {
     "where": "filter",
     "sort": "orderBy",
     "groupby": "groupBy",
-    "unionAll": "union",
-    "unionAllByName": "unionByName",
+    "sortWithinPartitions": "orderBy",
     "melt": "unpivot",
     "minus": "subtract",
+    "except_": "subtract",
+    "rename": "withColumnRenamed",
     "toDf": "toDF",
     "createTempView": "createOrReplaceTempView",
 }
@@ -60,10 +64,16 @@ def flat(items: Iterable[Any]) -> list[Any]:
     return [part for item in items for part in (item if isinstance(item, list | tuple | set) else [item])]
 
 
+class _Schema(StructType):
+    def __getitem__(self, key: str | int) -> StructField:
+        return self.fields[key] if isinstance(key, int) else {field.name: field for field in self.fields}[key]
+
+
 class DataFrame:
-    def __init__(self, session: "Session", step: Step) -> None:
+    def __init__(self, session: "Session", step: Step, origin: Origin | None = None) -> None:
         self.sparkSession = session
         self._step = step
+        self._origin = origin
 
     def __getattr__(self, name: str) -> Any:
         """A column, or a method by its Snowpark name."""
@@ -75,6 +85,7 @@ class DataFrame:
         if _ONLY_TUNES.fullmatch(camel):
             return lambda *_args, **_options: self
         if name not in self.columns and hasattr(DataFrame, method := _SYNONYMS.get(camel, camel)):
+            self.sparkSession.spoke_snowpark |= camel != name and name != "drop_duplicates"
             return getattr(self, method)
         if name.lower() in map(str.lower, self.columns):
             return self[backtick(name)]
@@ -106,7 +117,7 @@ class DataFrame:
     def schema(self) -> StructType:
         columns = self.sparkSession.steps.translate(self.select("*")._step).columns
         types = [sqlglot_to_spark(exp.DataType.build(column.type, dialect="duckdb")) for column in columns]
-        return StructType([StructField(name, type_) for name, type_ in zip(self.columns, types, strict=True)])
+        return _Schema([StructField(name, type_) for name, type_ in zip(self.columns, types, strict=True)])
 
     @property
     def na(self) -> SimpleNamespace:
@@ -157,27 +168,29 @@ class DataFrame:
 
     def filter(self, condition: Name) -> "DataFrame":
         column = verbatim(condition) if isinstance(condition, str) else condition
-        return self._then(self._step.fields, f"WHERE {self._sql(column)}")
+        return self._seeing_dropped(lambda frame: frame._then(frame._step.fields, f"WHERE {frame._sql(column)}"))
 
     def distinct(self) -> "DataFrame":
         return self._then(self._step.visible, distinct=True)
 
     def dropDuplicates(self, *cols: Any, subset: Sequence[str] = ()) -> "DataFrame":
-        """Spark keeps any row of each group. This keeps the least, so that every build keeps the same one."""
-        keys = [find_field(self._step.fields, name).sql for name in flat([*cols, subset]) if name is not None]
-        if not keys:
+        """Keeps the first row of each group if the frame is sorted, and else the least, as every build must agree."""
+        names = [name for name in flat([*cols, subset]) if name is not None]
+        if not names:
             return self.distinct()
-        order = ", ".join(field.sql for field in self._step.visible)
-        rank = Field("_rank", f"row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY {order})")
-        ranked = self._then([*self._step.visible, rank])
+        source, sorted_by = with_order(self)
+        keys = ", ".join(find_field(self._step.fields, name).sql for name in names)
+        order = ", ".join([*sorted_by, *(field.sql for field in self._step.visible)])
+        rank = Field("_rank", f"row_number() OVER (PARTITION BY {keys} ORDER BY {order})")
+        ranked = source._then([*self._step.visible, rank])
         *fields, rank = ranked._step.fields
         return ranked._then(fields, f"WHERE {rank.sql} = 1")
 
     def orderBy(self, *cols: Any, ascending: bool | Sequence[bool] = True) -> "DataFrame":
         keys = [to_column(key) for key in flat(cols)]
         rising = ascending if isinstance(ascending, Sequence) else [ascending] * len(keys)
-        order = [self._sql(key if up else key.desc()) for key, up in zip(keys, rising, strict=True)]
-        return self._then(self._step.visible, f"ORDER BY {', '.join(order)}")
+        keys = [key if up else key.desc() for key, up in zip(keys, rising, strict=True)]
+        return self._seeing_dropped(lambda frame: frame._sorted(keys))
 
     def limit(self, num: int) -> "DataFrame":
         return self._then(self._step.fields, f"LIMIT {int(num)}")
@@ -203,13 +216,21 @@ class DataFrame:
     def _combine(self, operator: str, other: "DataFrame") -> "DataFrame":
         return self._with(joins.combine, operator, other._step)
 
-    union = partialmethod(_combine, "UNION ALL")
+    def union(self, other: "DataFrame") -> "DataFrame":
+        self.sparkSession.union_at = calling_line()
+        return self.unionAll(other)
+
+    unionAll = partialmethod(_combine, "UNION ALL")
     intersect = partialmethod(_combine, "INTERSECT")
     intersectAll = partialmethod(_combine, "INTERSECT ALL")
     subtract = partialmethod(_combine, "EXCEPT")
     exceptAll = partialmethod(_combine, "EXCEPT ALL")
 
     def unionByName(self, other: "DataFrame", allowMissingColumns: bool = False) -> "DataFrame":
+        self.sparkSession.union_at = calling_line()
+        return self.unionAllByName(other, allowMissingColumns)
+
+    def unionAllByName(self, other: "DataFrame", allowMissingColumns: bool = False) -> "DataFrame":
         return self._with(joins.union_by_name, other._step, fill=allowMissingColumns)
 
     def unpivot(self, ids: Any, values: Any, variableColumnName: str, valueColumnName: str) -> "DataFrame":
@@ -222,7 +243,7 @@ class DataFrame:
             for f in melted
         )
         for other in others:
-            result = result.union(other)
+            result = result.unionAll(other)
         return result
 
     def transform(self, func: Callable[..., "DataFrame"], *args: Any, **kwargs: Any) -> "DataFrame":
@@ -244,9 +265,25 @@ class DataFrame:
             raise FlowsError(f"A column is needed here, not {column!r}. Use F.lit for a value, or F.col for a name.")
         return render(column.expression, self._step.fields)
 
-    def _then(self, fields: Sequence[Field], clause: str = "", *, distinct: bool = False) -> "DataFrame":
+    def _sorted(self, keys: Sequence[Column]) -> "DataFrame":
+        order = [sort_key(key, self._step.fields) for key in keys]
+        return self._then(self._step.fields, f"ORDER BY {', '.join(map(' '.join, order))}", sorted_by=order)
+
+    def _seeing_dropped(self, step: Callable[["DataFrame"], "DataFrame"]) -> "DataFrame":
+        """A filter or a sort may name a column that an earlier select left out."""
+        try:
+            return step(self)
+        except FlowsError:
+            wide = step(widen(self))
+            return wide._then(wide._step.fields[: len(self._step.fields)])
+
+    def _then(
+        self, fields: Sequence[Field], clause: str = "", *, distinct: bool = False, sorted_by: SortKeys = ()
+    ) -> "DataFrame":
         rest = f"FROM {self._step.name} {clause}".strip()
-        return DataFrame(self.sparkSession, self.sparkSession.steps.select(fields, rest, self._step, distinct=distinct))
+        step = self.sparkSession.steps.select(fields, rest, self._step, distinct=distinct)
+        keeps_rows = not distinct and not clause.startswith("GROUP BY")
+        return DataFrame(self.sparkSession, step, Origin(self, fields, clause, sorted_by) if keeps_rows else None)
 
     def _with(self, build: Callable[..., Step], *args: Any, **options: Any) -> "DataFrame":
         return DataFrame(self.sparkSession, build(self.sparkSession.steps, self._step, *args, **options))

@@ -9,18 +9,22 @@ from sqlframe.base.util import get_column_mapping_from_schema_input
 from sqlframe.standalone import StandaloneSession
 from sqlglot import exp
 
-from nyc_flows.errors import FlowsError, suggest
+from nyc_flows.errors import FlowsError, Location, suggest
 from nyc_flows.transforms.dataframe.expressions import Field, backtick, needs_spark, render
 from nyc_flows.transforms.dataframe.frame import DataFrame
+from nyc_flows.transforms.dataframe.spellings import add_spellings
 from nyc_flows.transforms.dataframe.steps import Steps
 
 # sqlframe's functions ask one session, which the whole process shares, for their dialect.
 StandaloneSession()
+add_spellings()
 
 
 class Session:
     def __init__(self, steps: Steps) -> None:
         self.steps = steps
+        self.spoke_snowpark = False
+        self.union_at: Location | None = None
         self.views: dict[str, DataFrame] = {}
         for name, schema in steps.inputs.items():
             self.views[name] = self._frame([column.name for column in schema], f"{{{{{name}}}}}")
@@ -49,7 +53,9 @@ class Session:
         """A small table written in the code, such as a look-up."""
         rows = [row.asDict() if hasattr(row, "asDict") else row for row in data]
         if not rows:
-            raise needs_spark("createDataFrame has no rows to take the types from")
+            if not schema or isinstance(schema, list | tuple):
+                raise FlowsError("createDataFrame has no rows to take the types from. Give it a schema.")
+            return self.createDataFrame([{}], schema).limit(0)
         if schema is None:
             schema = list(rows[0]) if isinstance(rows[0], Mapping) else [f"_{i + 1}" for i in range(len(rows[0]))]
         types = get_column_mapping_from_schema_input(schema, dialect="spark")
@@ -58,6 +64,10 @@ class Session:
         return self._frame(list(types), f"(VALUES {listed}) AS _rows({', '.join(map(backtick, types))})")
 
     create_dataframe = createDataFrame
+
+    def range(self, start: int, end: int | None = None, step: int = 1) -> DataFrame:
+        bounds = (0, start, step) if end is None else (start, end, step)
+        return self._frame(["id"], f"range({', '.join(str(int(bound)) for bound in bounds)})")
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):

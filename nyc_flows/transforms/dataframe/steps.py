@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from nyc_flows.errors import FlowsError, Location
 from nyc_flows.schema import Schema
@@ -40,8 +41,10 @@ class Steps:
         name = f"_step{len(self.made) + 1}"
         aliases = [backtick(alias) for alias in unique_names(field.name for field in fields)]
         pairs = list(zip(fields, aliases, strict=True))
-        selected = ", ".join(f.sql if f.sql in (alias, "*") else f"{f.sql} AS {alias}" for f, alias in pairs)
-        results = tuple(replace(f, sql=alias, history=((name, alias), *f.history)) for f, alias in pairs)
+        selected = ", ".join(_select_items(pairs))
+        results = tuple(
+            replace(f, sql=alias, generated=False, history=((name, alias), *f.history)) for f, alias in pairs
+        )
         sql = f"SELECT {'DISTINCT ' * distinct}{selected} {rest}"
         self.made.append(Step(name, sql, results, parents, calling_line() or self.file))
         return self.made[-1]
@@ -72,3 +75,11 @@ class Steps:
             if step in needed:
                 needed.update(step.parents)
         return (step for step in self.made if step in needed)
+
+
+def _select_items(pairs: Sequence[tuple[Field, str]]) -> Iterator[str]:
+    for call, run in groupby(pairs, key=lambda pair: pair[0].generated and pair[0].sql):
+        if call:
+            yield f"{call} AS ({', '.join(alias for _, alias in run)})"
+        else:
+            yield from (f.sql if f.sql in (alias, "*") else f"{f.sql} AS {alias}" for f, alias in run)

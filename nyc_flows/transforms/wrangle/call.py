@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from nyc_flows.errors import FlowsError, Location, suggest
 from nyc_flows.schema import Column
 from nyc_flows.spec.base import Dialect
+from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.rules.read_regex import read_regex
 from nyc_flows.transforms.expression import one_expression
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle.jexl import NotJexlError, to_spark
@@ -66,6 +68,13 @@ class Call:
         if not text:
             raise self.mistake("An argument is missing.")
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+    def regex(self, pattern: str) -> str:
+        """Java's regular expression, as DuckDB reads it."""
+        try:
+            return read_regex(pattern)
+        except Mistake as mistake:
+            raise FlowsError(mistake.message, self.where) from None
 
     def expression(self) -> tuple[str, Dialect]:
         """The rest of the line: JEXL as in Wrangler, or else SQL in the component's dialect."""

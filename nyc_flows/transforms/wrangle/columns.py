@@ -98,7 +98,11 @@ def _split_to_columns(call: Call) -> Stages:
     count = int(given) if given else max([2, *map(int, mentioned)])
     if not 0 < count <= MOST_PARTS:
         raise call.mistake(f"The number of columns must be from 1 to {MOST_PARTS}.")
-    parts = f"regexp_split_to_array({as_text(column)}, {literal(call.text())})"
+    # Java leaves out the empty parts at the end.
+    separator = call.regex(call.text())
+    trimmed = f"regexp_replace({as_text(column)}, {literal(f'(?:{separator})+$')}, '')"
+    split = f"regexp_split_to_array({trimmed}, {literal(separator)})"
+    parts = f"CASE WHEN {trimmed} <> '' OR {as_text(column)} = '' THEN {split} END"
     if not given:
         message = (
             f"split-to-columns: {column.name} has more than {count} parts. Add the number to keep to the directive."

@@ -23,8 +23,8 @@ _FUNCTIONS = {
     "math:abs": ("same", "abs({})"),
     "math:round": ("integer", "floor({} + 0.5D)"),
     "math:pow": ("number", "power({}, {})"),
-    "math:max": ("number", "greatest({}, {})"),
-    "math:min": ("number", "least({}, {})"),
+    "math:max": ("same", "greatest({}, {})"),
+    "math:min": ("same", "least({}, {})"),
     **dict.fromkeys(["string:upperCase", "toUpperCase"], ("text", "upper({})")),
     **dict.fromkeys(["string:lowerCase", "toLowerCase"], ("text", "lower({})")),
     **dict.fromkeys(["string:trim", "trim"], ("text", "trim({})")),
@@ -34,7 +34,9 @@ _FUNCTIONS = {
     **dict.fromkeys(["string:endsWith", "endsWith"], ("other", "endswith({}, {})")),
     **dict.fromkeys(["string:replace", "replace"], ("text", "replace({}, {}, {})")),
     **dict.fromkeys(["string:substring", "substring"], ("text", "substring({0}, {1} + 1, {2} - {1})")),
-    **dict.fromkeys(["empty", "dq:isempty", "isEmpty"], ("other", "(coalesce(CAST({} AS string), '') = '')")),
+    **dict.fromkeys(
+        ["empty", "dq:isempty", "isEmpty", "string:isEmpty"], ("other", "(coalesce(CAST({} AS string), '') = '')")
+    ),
     "dq:isnull": ("other", "({} IS NULL)"),
     "equals": ("other", "({} <=> {})"),
     "DOUBLE": ("number", "CAST({} AS double)"),
@@ -50,6 +52,8 @@ class _Value(NamedTuple):
     sql: str
     kind: str = "other"
     """text, integer, number, list or other."""
+    is_single: bool = False
+    """A float of 32 bits."""
 
 
 def to_spark(text: str, columns: Schema, where: Location) -> str:
@@ -133,7 +137,8 @@ class _Parser:
         if not (type_ := self.types.get(name.lower(), "")):
             self.unknown.append(name)
         kinds = {"VARCHAR": "text", r"\w*INT(EGER)?": "integer", r"FLOAT|DOUBLE|DECIMAL\(.*\)": "number"}
-        return _Value(quote_in("spark", name), next((k for p, k in kinds.items() if re.fullmatch(p, type_)), "other"))
+        kind = next((kind for pattern, kind in kinds.items() if re.fullmatch(pattern, type_)), "other")
+        return _Value(quote_in("spark", name), kind, is_single=type_ == "FLOAT")
 
     def _call(self, name: str, arguments: list[_Value], *, known: bool) -> _Value:
         if name == "concat":
@@ -147,7 +152,9 @@ class _Parser:
         if len(arguments) != needed:
             raise FlowsError(f"{name} is supported with {needed} values, and has {len(arguments)}.", self.where)
         arguments = [_as_number(argument) for argument in arguments] if name.startswith("math:") else arguments
-        return _Value(template.format(*(a.sql for a in arguments)), arguments[0].kind if kind == "same" else kind)
+        if kind == "same":
+            kind = "integer" if all(argument.kind == "integer" for argument in arguments) else "number"
+        return _Value(template.format(*(a.sql for a in arguments)), kind)
 
     def _items(self, end: str) -> list[_Value]:
         items: list[_Value] = []
@@ -183,6 +190,9 @@ def _operate(left: _Value, operator: str, right: _Value) -> _Value:
     if operator == "+" and "text" in kinds:
         return _Value(f"concat({_as_text(left)}, {_as_text(right)})", "text")
     if operator in "-*/%" or kinds & {"integer", "number"}:
+        # Nothing but its sign matters to a comparison with zero, and widening a float is slow.
+        if operator in "+-*/%" or right.sql not in ("0", "0.0D"):
+            left, right = _widened(left), _widened(right)
         left, right = _as_number(left), _as_number(right)
     if operator not in "+-*/%":
         return _Value(f"({left.sql} {'<=>' if operator == '==' else operator} {right.sql})")
@@ -196,12 +206,17 @@ def _match(left: _Value, operator: str, right: _Value) -> _Value:
         return _Value(f"{'startswith' if operator == '=^' else 'endswith'}({_as_text(left)}, {_as_text(right)})")
     if right.kind == "list":
         return _Value(f"({left.sql} IN ({right.sql}))")
-    whole = f"'^(?:{right.sql[1:-1]})$'" if right.sql.startswith("'") else f"concat('^(?:', {right.sql}, ')$')"
+    whole = rf"'^(?:{right.sql[1:-1]})\\z'" if right.sql.startswith("'") else f"concat('^(?:', {right.sql}, ')$')"
     return _Value(f"({_as_text(left)} RLIKE {whole})")
 
 
 def _as_number(value: _Value) -> _Value:
     return _Value(f"CAST(nullif({value.sql}, '') AS double)", "number") if value.kind == "text" else value
+
+
+def _widened(value: _Value) -> _Value:
+    """JEXL makes a double from a float's printed digits, so the float 0.1 equals 0.1."""
+    return _Value(f"CAST(CAST({value.sql} AS string) AS double)", "number") if value.is_single else value
 
 
 def _as_text(value: _Value) -> str:

@@ -16,7 +16,7 @@ def _drop_if(value: bool, call: Call) -> Stages:
 
 
 def _drop_if_matched(value: bool, call: Call) -> Stages:
-    matches = f"regexp_full_match({as_text(call.column())}, {literal(call.text())})"
+    matches = f"regexp_full_match({as_text(call.column())}, {literal(call.regex(call.text()))})"
     return call.table.filter(f"NOT coalesce({matches}, false)" if value else matches, call.where)
 
 

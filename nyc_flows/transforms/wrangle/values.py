@@ -1,12 +1,20 @@
-"""Directives that change a column's values. Casts and time patterns go through Spark SQL, which follows Java too."""
+"""Directives that change a column's values. Casts go through Spark SQL, which follows Java too."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.schema import TIME_TYPES, Column, literal, quote
+from nyc_flows.sql.dialects.patterns import JAVA, OLD_JAVA
+from nyc_flows.sql.dialects.spark import SPARK
+from nyc_flows.sql.dialects.standard import capitalize
+from nyc_flows.sql.dialects.value import Value, build, constant, retype
+from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.rules.cast_value import cast_value
+from nyc_flows.sql.rules.format_time import Element, PatternLanguage, parse_time
 from nyc_flows.transforms.stages import Stages, quote_in
 from nyc_flows.transforms.wrangle.call import Call, Directives
 from nyc_flows.transforms.wrangle.sed import read_substitution
@@ -26,17 +34,30 @@ _TYPES = {
 }
 _ROUNDINGS = {"half_even": "bround", "half_up": "round"}
 _SPACES = r"[\t-\r\x{85}\x{180E}\p{Z}]+"
+# Wrangler reads a short year by today's date, but a table may not depend on when it was built.
+_SIMPLE_DATE = replace(
+    OLD_JAVA,
+    elements={**OLD_JAVA.elements, "yy": JAVA.elements["yy"], "EEE": Element("%a", "[a-z]{3}")},
+    century_starts=1950,
+)
 
 
 def as_text(column: Column) -> str:
-    return quote(column.name) if column.type == "VARCHAR" else f"CAST({quote(column.name)} AS VARCHAR)"
+    """A float is printed as Java prints it."""
+    value = Value(quote(column.name), column.type)
+    return (cast_value(SPARK, value, "VARCHAR") if value.family == "float" else retype(value, "VARCHAR")).sql
 
 
 def _set_type(call: Call) -> Stages:
     column, type_ = call.column(), _TYPES[call.choice(_TYPES)]
     value = quote_in("spark", column.name)
     if column.type == "VARCHAR" and type_ not in ("string", "binary"):
-        value = f"nullif({value}, '')"
+        value = f"CASE WHEN trim({value}) <> '' THEN {value} END"
+    if type_ == "boolean" and column.type != "BOOLEAN":
+        # As in Wrangler: 'yes', '1' and -1 are false.
+        value = f"lower({value}) = 'true'" if column.type == "VARCHAR" else f"{value} > 0"
+    if type_ == "binary" and column.type not in ("VARCHAR", "BLOB"):
+        raise call.mistake(f"Only text can become bytes, and '{column.name}' is {column.type}.")
     if type_ == "decimal":
         value, type_ = _rounded(call, value)
     return call.table.assign([(column.name, f"CAST({value} AS {type_})")], call.where, "spark")
@@ -58,9 +79,8 @@ def _strip(pattern: str) -> Callable[[Call], Stages]:
     return partial(_change_text, lambda value: f"regexp_replace({value}, '{pattern}', '', 'g')")
 
 
-def _titlecase(call: Call) -> Stages:
-    texts = [column.name for column in call.columns() if column.type == "VARCHAR"]
-    return call.table.assign(((name, f"initcap({quote_in('spark', name)})") for name in texts), call.where, "spark")
+def _titlecase(text: str) -> str:
+    return build(capitalize(r"\s"), "VARCHAR", Value(text, "VARCHAR")).sql
 
 
 def _fill_null_or_empty(call: Call) -> Stages:
@@ -82,28 +102,28 @@ def _holds(type_: str, text: str) -> bool:
 
 def _find_and_replace(call: Call) -> Stages:
     columns = call.columns()
-    arguments = ", ".join(map(literal, read_substitution(call)))
+    pattern, replacement, flags = read_substitution(call)
+    arguments = ", ".join(map(literal, (call.regex(pattern), replacement, flags)))
     return call.table.assign(((c.name, f"regexp_replace({as_text(c)}, {arguments})") for c in columns), call.where)
 
 
-def _parse_date(call: Call) -> Stages:
-    column, pattern = call.column(), _pattern(call)
+def _parse_date(language: PatternLanguage, call: Call) -> Stages:
+    column, pattern = call.column(), constant(call.text())
     if column.type in TIME_TYPES:
         return call.table
-    parsed = f"to_timestamp(nullif(CAST({quote_in('spark', column.name)} AS string), ''), {pattern})"
-    return call.table.assign([(column.name, parsed)], call.where, "spark")
+    try:
+        parsed = parse_time(language, False, Value(f"nullif({as_text(column)}, '')", "VARCHAR"), pattern)
+    except Mistake as mistake:
+        raise call.mistake(mistake.message) from None
+    return call.table.assign([(column.name, parsed.sql)], call.where)
 
 
 def _format_date(call: Call) -> Stages:
-    column, pattern = call.column(), _pattern(call)
+    column, pattern = call.column(), exp.Literal.string(call.text()).sql(dialect="spark")
     if column.type not in TIME_TYPES:
         raise call.mistake(f"'{column.name}' is {column.type}. Put parse-as-simple-date before this line.")
     formatted = f"date_format({quote_in('spark', column.name)}, {pattern})"
     return call.table.assign([(column.name, formatted)], call.where, "spark")
-
-
-def _pattern(call: Call) -> str:
-    return exp.Literal.string(call.text()).sql(dialect="spark")
 
 
 DIRECTIVES: Directives = {
@@ -114,10 +134,10 @@ DIRECTIVES: Directives = {
     "rtrim": (":column", _strip(f"{_SPACES}$")),
     "uppercase": (":column", partial(_change_text, "upper({})".format)),
     "lowercase": (":column", partial(_change_text, "lower({})".format)),
-    "titlecase": (":column", _titlecase),
+    "titlecase": (":column", partial(_change_text, _titlecase)),
     "find-and-replace": (":column[,:column...] s/pattern/replacement/[gi]", _find_and_replace),
-    "parse-as-simple-date": (":column pattern", _parse_date),
-    "parse-as-datetime": (":column pattern", _parse_date),
+    "parse-as-simple-date": (":column pattern", partial(_parse_date, _SIMPLE_DATE)),
+    "parse-as-datetime": (":column pattern", partial(_parse_date, JAVA)),
     "format-date": (":column pattern", _format_date),
     "format-datetime": (":column pattern", _format_date),
 }

@@ -51,3 +51,6 @@ SELECT t.id, top FROM {{t}}, LATERAL (SELECT max(v) AS top FROM {{u}} WHERE u.id
 SELECT p.*, p.a + 1 AS next FROM (SELECT named_struct('a', i, 'z', s) AS p FROM {{t}})
 SELECT * FROM (SELECT g, b, i FROM {{t}}) PIVOT (sum(i) AS total, count(*) AS c FOR g IN ('a', 'b' AS bee, 'q'))
 SELECT * FROM (SELECT id, i, x FROM {{t}}) UNPIVOT (v FOR k IN (i, x))
+SELECT id, stack(2, i, g, n) AS (a, b) FROM {{t}}
+SELECT id, z.a, z.b FROM {{t}} LATERAL VIEW OUTER inline(filter(array(struct(i AS a, g AS b)), e -> e.a > 1)) z AS a, b
+SELECT id FROM {{t}} WHERE (id, g) IN (SELECT id, g FROM {{u}}) OR id = 8

@@ -623,3 +623,23 @@ size(map('a', i))
 named_struct('a', i, 'B', s)
 named_struct('a', i).a
 struct(i, s AS text, 1)
+-- Line breaks and classes in regular expressions
+concat(s, '\r\n') RLIKE '[a-z,]$'
+regexp_extract(concat(s, '\r\nx'), '(.*)', 1)
+regexp_extract(concat(s, '\r\nx'), '(?s)(.*)', 1)
+regexp_extract(concat(s, '\n'), '(\\w+)$', 1)
+regexp_replace(concat(s, char(11), '\n'), '\\s+$', '')
+regexp_replace(s, '[\\p{Punct}\\s]|\\Q.\\E', '')
+-- Decimal places, JSON paths and entries
+ceil(m, 1)
+floor(m, -1)
+ceil(i, -1)
+bin(i)
+elt(2, g, s)
+get_json_object('{"a b": [{"c": 1}]}', "$['a b'][0].c")
+arrays_overlap(array(i, 1), array(n))
+array_join(array(g, s), ',', '?')
+map_entries(map_from_entries(array(struct(id, g))))
+extract(DAY FROM ts - d)
+extract(HOUR FROM ts - d)
+extract(SECOND FROM d - ts)
