@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 _TABLE_ROWS = 1000
 
 
-@click.command()
+# SQL may start with a comment, which looks like an option.
+@click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("sql")
 @options.row_format
 def query(sql: str, form: str) -> None:

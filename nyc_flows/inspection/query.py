@@ -43,8 +43,14 @@ def _mentioned(project: Project, sql: str) -> list[Ref]:
 
 
 def _bind(project: Project, connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation:
+    if re.match(r"\s*show\s+(all\s+)?tables\b", sql, re.IGNORECASE):
+        raise ProjectError("A query sees only the tables that it names. `nyc-flows status` lists them all.")
     try:
-        if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+        types = [statement.type.name for statement in connection.extract_statements(sql)]
+        if types == ["MULTI"]:
+            # Any statement with a PIVOT in it is of this type, and only one that reads can be a subquery.
+            return connection.sql(f"FROM ({sql.rstrip().rstrip(';')}\n)")
+        if types != ["SELECT"]:
             raise ProjectError("`query` takes one SELECT. Tables change only through their flows.")
         return connection.sql(sql)
     except duckdb.Error as error:

@@ -40,9 +40,10 @@ def _are_alike(names: tuple[str, ...], fields: list[str]) -> bool:
 
 
 def _heads_values(rows: list[list[str]]) -> bool:
-    """Whether the first row has words and no value above several columns of numbers or dates."""
+    """Whether the first row has words or only dashes, and no value, above several columns of numbers or dates."""
     if any(map(is_value, rows[0])):
         return False
     columns = ((first, set(map(kind_of, rest)) - {MISSING}) for first, *rest in zip(*rows, strict=False))
     tops = [kind_of(first) for first, below in columns if below and TEXT not in below]
-    return len(tops) > 1 and TEXT in tops
+    is_dashes = set("".join(rows[0])) <= {"-", " "}
+    return len(tops) > 1 and (TEXT in tops or is_dashes)

@@ -17,8 +17,8 @@ class OwnFiles:
     """Only if it lies inside the connection."""
     exports: tuple[str, ...]
 
-    def __contains__(self, key: str) -> bool:
-        address = self.root + key
+    def __contains__(self, key: object) -> bool:
+        address = f"{self.root}{key}"
         if self.store and address.startswith(self.store):
             return True
         return any(address.startswith(export) and is_ours(address.removeprefix(export)) for export in self.exports)

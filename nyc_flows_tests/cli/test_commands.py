@@ -87,6 +87,8 @@ def test_run_prints_one_json_object_also_when_it_fails(cli, site):
         (["query", "FROM f.pade"], "Did you mean 'f.paid'?"),
         (["query", "CREATE TABLE x (a INT)"], "one SELECT"),
         (["query", "SELECT 1; SELECT 2"], "one SELECT"),
+        (["query", "CREATE TABLE x AS PIVOT (SELECT 1 AS a) ON a"], "syntax error"),
+        (["query", "SHOW TABLES"], "lists them all"),
     ],
 )
 def test_a_wrong_call_exits_2(cli, arguments, message):
@@ -123,6 +125,7 @@ def test_query_formats(cli, site):
     assert cli("query", sql, "--format", "json").json == [{"zone": 1, "gross": 21.0, "odd": None, "two lines": "a\nb"}]
     assert cli("query", sql, "--format", "csv").out == 'zone,gross,odd,two lines\n1,21.0,nan,"a\nb"\n'
     assert cli("query", sql).out.splitlines()[1].split() == ["1", "21.0", "nan", "a\\nb"]
+    assert cli("query", "-- a = b\nPIVOT (SELECT zone FROM f.paid) ON zone;", "--format", "json").json == [{"1": 1}]
     assert cli("query", "FROM f.paid WHERE false", "--format", "json").json == []
     assert cli("query", f"FROM '{site.root}/src/rides/2016-01.csv'").code == 2
 

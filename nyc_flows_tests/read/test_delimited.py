@@ -111,8 +111,9 @@ def test_compression_encoding_and_odd_keys(site):
         ("a.csv", PLAIN + "\ufeff" + PLAIN, "line 4: the row repeats the header"),
         ("a.csv", PLAIN.replace("\n", "\n,,USD,\n", 1), "line 2 looks like units.* header_rows: 2"),
         ("a.csv", PLAIN.partition("\n")[2], "line 1 looks like values, not names"),
+        ("a.csv", PLAIN.replace("\n", "\n,,-,\n", 1), "line 2 looks like units"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_bad_object_is_refused_with_its_cause(site, key, content, message):
     with pytest.raises(FlowsError, match=message):
