@@ -2,12 +2,14 @@
 
 from functools import partial
 
-from nyc_flows.sql.dialects.semantics import Definitions
+from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import guarded
 from nyc_flows.sql.dialects.types import MONTHS, family, nest, parts
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant
 from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.nest_values import CONTAINS, empty_list, make_map, map_part, named_struct, with_item
+from nyc_flows.sql.rules.order_nested import sort_list
 
 _ONLY = "CASE WHEN $1 IS NOT NULL THEN {} END"
 _IN_SECOND = "list_position($1, __item) IS NOT NULL"
@@ -37,6 +39,13 @@ def _exists(items: Value, test: Value) -> Value:
 
 def _for_all(items: Value, test: Value) -> Value:
     return build(f"NOT {CONTAINS}", "BOOLEAN", build("list_transform($0, $1)", "", items, test), constant(False))
+
+
+def _join_items(dialect: Semantics, items: Value, separator: Value, for_null: Value | None = None) -> Value:
+    texts = cast_value(dialect, items, "VARCHAR[]")
+    if for_null:
+        texts = build(_ONLY.format("list_transform($0, lambda __item: coalesce(__item, $1))"), "", texts, for_null)
+    return build("coalesce(array_to_string($0, $1), left($1, 0 * len($0)))", "VARCHAR", texts, separator)
 
 
 def _map_from(keys: Value, values: Value) -> Value:
@@ -90,19 +99,16 @@ COLLECTIONS: Definitions = {
     "array_except(same, same) -> $0": _ONLY.format(_firsts("$0", f"NOT {_IN_SECOND}")),
     "array_min(List) -> item": "list_min($0)",
     "array_max(List) -> item": "list_max($0)",
-    "array_join(List, text) -> VARCHAR": "coalesce(array_to_string($0, $1), left($1, 0 * len($0)))",
-    "array_join(List, text, text) -> VARCHAR": (
-        "CASE WHEN $2 IS NOT NULL THEN coalesce(array_to_string(list_transform($0, lambda __item:"
-        " coalesce(CAST(__item AS VARCHAR), $2)), $1), left($1, 0 * len($0))) END"
-    ),
+    "array_join(dialect, List, text)": _join_items,
+    "array_join(dialect, List, text, text)": _join_items,
     "arrays_overlap(same, same) -> BOOLEAN": (
         "CASE WHEN list_has_any($0, $1) THEN TRUE WHEN len($0) * len($1) = 0 THEN FALSE"
         " WHEN list_count($0) = len($0) AND list_count($1) = len($1) THEN FALSE END"
     ),
-    "sort_array(List, boolean=True) -> $0": (
-        "CASE WHEN $1 THEN list_sort($0, 'ASC', 'NULLS FIRST') ELSE list_sort($0, 'DESC', 'NULLS LAST') END"
+    "sort_array(List, boolean=True)": lambda items, rising: sort_list(
+        items, "ASC NULLS FIRST" if rising.as_integer("order") else "DESC NULLS LAST"
     ),
-    "array_sort(List) -> $0": "list_sort($0, 'ASC', 'NULLS LAST')",
+    "array_sort(List)": lambda items: sort_list(items, "ASC NULLS LAST"),
     "slice(List, int, int) -> $0": guarded(
         "$1 = 0 OR $2 < 0", "list_slice(list_slice($0, $1, -1), 1, CASE WHEN -$1 > len($0) THEN 0 ELSE $2 END)"
     ),

@@ -64,6 +64,8 @@ def _base64(dialect: Semantics, value: Value) -> Value:
     return build(f"array_to_string({lines}, chr(13) || chr(10))", "VARCHAR", cast_value(dialect, value, "BLOB"))
 
 
+# A dotted capital I keeps its dot, and a sigma that ends a word has a form of its own.
+_LOWERED_BY_JAVA = r"regexp_replace(replace($0, 'İ', 'i' || chr(775)), '(\pL)Σ(\PL|$)', '\1ς\2', 'g')"
 _PIECES = "string_split($0, $1)"
 _FROM_THE_END = f"list_slice({_PIECES}, greatest($2, -len({_PIECES})), -1)"
 _UP_TO = f"CASE WHEN $2 < 0 THEN {_FROM_THE_END} ELSE list_slice({_PIECES}, 1, $2) END"
@@ -78,7 +80,7 @@ TEXTS: Definitions = {
     "bit_length(text) -> INTEGER": "8 * strlen($0)",
     "reverse(text) -> VARCHAR": REVERSE,
     "reverse(List) -> $0": "list_reverse($0)",
-    "lcase(text) -> VARCHAR": "lower($0)",
+    "lower|lcase(text) -> VARCHAR": f"lower(CASE WHEN strlen($0) = length($0) THEN $0 ELSE {_LOWERED_BY_JAVA} END)",
     "ucase(text) -> VARCHAR": UPPER,
     "initcap(text) -> VARCHAR": capitalize(" "),
     "ltrim(text) -> VARCHAR": "ltrim($0, ' ')",

@@ -149,8 +149,7 @@ SCALARS: Definitions = {
 AGGREGATES: Definitions = {
     "count(over)": rows.count_rows,
     "count(over, any*)": rows.count_rows,
-    "min(over, any) -> $0": "min($0)",
-    "max(over, any) -> $0": "max($0)",
+    **{f"{end}(over, any)": partial(rows.extreme, end) for end in ("min", "max")},
     **{f"{name}(over, double) -> DOUBLE": f"{name}($0)" for name in _STATISTICS.split()},
     "stddev(over, double) -> DOUBLE": "stddev_samp($0)",
     "variance(over, double) -> DOUBLE": "var_samp($0)",
@@ -171,7 +170,6 @@ AGGREGATES: Definitions = {
 # Hive has none of these.
 NEWER_AGGREGATES: Definitions = {
     "any_value(over, any) -> $0": "any_value($0)",
-    "max_by(over, any, any) -> $0": "arg_max_null($0, $1)",
-    "min_by(over, any, any) -> $0": "arg_min_null($0, $1)",
+    **{f"{end}_by(over, any, any)": partial(rows.at_extreme, end) for end in ("min", "max")},
     "approx_count_distinct(over, any) -> BIGINT": "count(DISTINCT $0)",
 }

@@ -7,6 +7,7 @@ from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal
 from nyc_flows.sql.dialects.value import Value, build, build_as, retype
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.compute_number import divide_exactly
+from nyc_flows.sql.rules.order_nested import is_nested, sortable
 
 _PICK_A_ROW = ("first_value", "last_value", "nth_value", "lag", "lead")
 _WHOLE_PARTITION = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
@@ -53,7 +54,7 @@ class Over:
 
 
 def order_by(keys: tuple[SortKey, ...]) -> str:
-    return f"ORDER BY {', '.join(f'{unnumbered(key.value)} {key.direction}' for key in keys)}" if keys else ""
+    return f"ORDER BY {', '.join(f'{unnumbered(sortable(key.value))} {key.direction}' for key in keys)}" if keys else ""
 
 
 def unnumbered(key: Value) -> str:
@@ -76,6 +77,17 @@ def exact_mean(over: Over, value: Value, target: str) -> Value:
 
 def float_mean(over: Over, value: Value) -> Value:
     return over.apply("avg($0)", "DOUBLE", value)
+
+
+def extreme(end: str, over: Over, value: Value) -> Value:
+    """`end` is min or max."""
+    if is_nested(value):
+        return over.apply(f"arg_{end}($0, $1)", value.type, value, sortable(value))
+    return over.apply(f"{end}($0)", value.type, value)
+
+
+def at_extreme(end: str, over: Over, value: Value, key: Value) -> Value:
+    return over.apply(f"arg_{end}_null($0, $1)", value.type, value, sortable(key))
 
 
 def count_rows(over: Over, *values: Value) -> Value:

@@ -5,10 +5,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build
+from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build, constant
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.call_function import call_function
 from nyc_flows.sql.rules.cast_value import cast_value
+from nyc_flows.sql.rules.order_nested import sortable
 from nyc_flows.sql.rules.parse_query import allow_only, line_of, unsupported
 from nyc_flows.sql.rules.resolve_name import Scope
 from nyc_flows.sql.rules.unify_types import comparable, unify_types
@@ -33,7 +34,9 @@ def compile_condition(node: exp.Expr, scope: Scope) -> Value:
 
 
 def compare(operator: str, scope: Scope, left: Value, right: Value) -> Value:
-    return build(f"$0 {operator} $1", "BOOLEAN", *comparable(scope.dialect, [left, right]))
+    operands = comparable(scope.dialect, [left, right])
+    ordered = map(sortable, operands) if operator in ("<", "<=", ">", ">=") else operands
+    return build(f"$0 {operator} $1", "BOOLEAN", *ordered)
 
 
 def connect(operator: str, conditions: list[Value]) -> Value:
@@ -73,7 +76,8 @@ def _in(node: exp.In, scope: Scope) -> Value:
     if unnest := node.args.get("unnest"):
         return call_function(scope.dialect, "in unnest", scope.compile(unnest.expressions[0]), value)
     if query := node.args.get("query"):
-        return _in_subquery(value, query, scope)
+        found = _in_subquery(value, query, scope)
+        return _never_null(node, found) if scope.dialect.name in ("spark", "databricks") else found
     if not node.expressions:
         raise Mistake("IN needs at least one value.")
     return build("$0 IN ($1*)", "BOOLEAN", *comparable(scope.dialect, [value, *map(scope.compile, node.expressions)]))
@@ -87,6 +91,14 @@ def _in_subquery(value: Value, query: exp.Expr, scope: Scope) -> Value:
     value, candidate = comparable(scope.dialect, [value, field.value])
     rows = relation.sql if candidate == field.value else f"SELECT {candidate.sql} FROM ({relation.sql}) AS __candidates"
     return Value(f"({value.sql} IN ({rows}))", "BOOLEAN")
+
+
+def _never_null(node: exp.In, found: Value) -> Value:
+    """Spark runs IN and NOT IN of a subquery as joins, so each is false where it should be null."""
+    whole = node.parent if isinstance(node.parent, exp.Not) else node
+    if _only_truth_matters(whole):
+        return found
+    return build("coalesce($0, $1)", "BOOLEAN", found, constant(whole is not node))
 
 
 def _only_truth_matters(node: exp.Expr) -> bool:

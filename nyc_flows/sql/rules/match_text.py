@@ -59,6 +59,9 @@ def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
 
 def java_split(text: Value, pattern: Value, limit: Value) -> Value:
     _refuse_empty_matches(pattern)
+    # DuckDB takes the start of each piece for the start of the text.
+    if re.search(r"\^|\\[AbB]", re.sub(r"\\[^AbB]|\[(?:\\.|[^\]])*\]", "x", str(pattern.constant))):
+        raise Mistake(f"split() supports no ^ or \\b, as in the regular expression '{pattern.constant}'.")
     template = "CASE WHEN $0 = '' THEN [''] ELSE regexp_split_to_array($0, $1) END"
     pieces = with_java_regex(template, "VARCHAR[]", text, pattern)
     count = limit.as_integer("limit")

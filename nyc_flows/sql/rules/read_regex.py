@@ -10,10 +10,10 @@ LAST_BREAK = rf"(?:\r\n|[{_BREAKS}])"
 
 _ESCAPE = r"\\Q.*?(?:\\E|\Z)|\\[pP]\{\w+\}|\\u[0-9a-fA-F]{4}|\\."
 _TOKEN = re.compile(
-    rf"{_ESCAPE}|\[\^?\]?(?:{_ESCAPE}|[^\]\\])*\]|\(\?<?[=!]|\(\?>|\(\?[-a-zA-Z]+[:)]|[*+?}}]\+|.", re.DOTALL
+    rf"{_ESCAPE}|\[\^?\]?(?:{_ESCAPE}|[^\]\\])*\]|\(\?<?[=!]|\(\?[<>]|\(\?[-a-zA-Z]+[:)]|[*+?}}]\+|.", re.DOTALL
 )
 # RE2 either lacks these or reads them as something else.
-_JAVA_ONLY = re.compile(r"\(\?<?[=!]|\(\?>|\\[1-9kZGhHRXvV]|[*+?}]\+|\(\?[-a-zA-Z]+[:)]")
+_JAVA_ONLY = re.compile(r"\(\?<?[=!]|\(\?[<>]|\\[1-9kZGhHRXvV]|[*+?}]\+|\(\?[-a-zA-Z]+[:)]")
 _NAMED_CLASSES = "Alnum Alpha ASCII Blank Cntrl Digit Graph Lower Print Punct Space Upper XDigit"
 _CLASSES = {
     r"\s": "[:space:]",
@@ -64,5 +64,5 @@ def _checked(token: str, pattern: str) -> str:
 def _unsupported(token: str, pattern: str) -> Mistake:
     return Mistake(
         f"'{token}' in the regular expression '{pattern}' is not supported: there is no look-around, back-reference, "
-        "possessive repeat or class inside a class, and no flag but (?i) and a leading (?s)."
+        "named group, possessive repeat or class inside a class, and no flag but (?i) and a leading (?s)."
     )

@@ -7,6 +7,7 @@ from sqlglot import exp
 from nyc_flows.sql.mistake import Mistake
 from nyc_flows.sql.rules.aggregate_rows import unnumbered
 from nyc_flows.sql.rules.compile_window import direction_of
+from nyc_flows.sql.rules.order_nested import is_nested, sortable
 from nyc_flows.sql.rules.parse_query import allow_only, line_of, unsupported
 from nyc_flows.sql.rules.resolve_name import Field, Scope
 
@@ -43,7 +44,8 @@ def _keys(key: exp.Ordered, outputs: list[Field], scope: Scope) -> list[str]:
     named = [i for i, field in enumerate(outputs) if field.name.lower() == node.name.lower()]
     is_output = isinstance(node, exp.Column) and not node.table and len(named) == 1
     position = named[0] if is_output else position_in(node, outputs)
-    return [f"{unnumbered(scope.compile(node)) if position is None else position + 1} {direction}"]
+    value = scope.compile(node) if position is None else outputs[position].value
+    return [f"{unnumbered(sortable(value)) if position is None or is_nested(value) else position + 1} {direction}"]
 
 
 def _limit(limit: exp.Expr, scope: Scope) -> list[str]:

@@ -54,3 +54,6 @@ SELECT * FROM (SELECT id, i, x FROM {{t}}) UNPIVOT (v FOR k IN (i, x))
 SELECT id, stack(2, i, g, n) AS (a, b) FROM {{t}}
 SELECT id, z.a, z.b FROM {{t}} LATERAL VIEW OUTER inline(filter(array(struct(i AS a, g AS b)), e -> e.a > 1)) z AS a, b
 SELECT id FROM {{t}} WHERE (id, g) IN (SELECT id, g FROM {{u}}) OR id = 8
+SELECT max(struct(d, id)).id AS a, min(struct(g, id)).id AS b, max_by(id, struct(g, id)) AS c FROM {{t}}
+SELECT id, struct(g, id) AS k, rank() OVER (ORDER BY array(i)) AS r FROM {{t}} ORDER BY k
+SELECT id, g IN (SELECT g FROM {{u}}) AS a, i NOT IN (SELECT id FROM {{u}}) AS b FROM {{t}}
