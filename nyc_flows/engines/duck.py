@@ -25,6 +25,7 @@ _idle: defaultdict[tuple[int, bool], deque[_Instance]] = defaultdict(deque)
 @dataclass(frozen=True)
 class Duck:
     memory_mb: int = 1600
+    spills_at_once: bool = False
 
     @contextmanager
     def connect(self, only: Iterable[str] | None = None) -> Iterator["DuckDBPyConnection"]:
@@ -39,6 +40,7 @@ class Duck:
         try:
             with instance.cursor() as connection:
                 connection.execute("SET enable_progress_bar = false; ATTACH ':memory:' AS __scratch; USE __scratch")
+                connection.execute(f"SET debug_force_external = {self.spills_at_once}")
                 yield connection
             attached = "SELECT database_name FROM duckdb_databases() WHERE NOT internal AND database_name <> 'memory'"
             for (name,) in instance.execute(attached).fetchall():
@@ -58,7 +60,8 @@ class Duck:
         instance = duckdb.connect(
             config={
                 "memory_limit": f"{self.memory_mb}MB",
-                "threads": max(1, min(os.cpu_count() or 1, self.memory_mb // _MB_PER_THREAD)),
+                # With under three threads DuckDB grows its hash tables past the cache, which is a fifth slower.
+                "threads": max(1, min(max(os.cpu_count() or 1, 3), self.memory_mb // _MB_PER_THREAD)),
                 "temp_directory": spill.name,
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, Protocol, TypeVar
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.spec.common import EngineSpec
@@ -23,26 +24,44 @@ class Engine(Protocol):
 
 
 @dataclass(frozen=True)
+class Large(Generic[T]):
+    """A task that can use a whole machine, and so is not run beside another."""
+
+    task: Task[T]
+
+    def __call__(self, duck: Duck) -> T:
+        return self.task(duck)
+
+
+@dataclass(frozen=True)
 class LocalEngine:
     memory_mb: int
 
     def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
-        if len(tasks) < 2:
-            yield from (task(Duck(self.memory_mb)) for task in tasks)
-            return
-        with ThreadPoolExecutor(_CONCURRENT_TASKS) as pool:
-            shared = list(pool.map(self._with_a_share, tasks))
-        for task, results in zip(tasks, shared, strict=True):
-            yield results[0] if results else task(Duck(self.memory_mb))
+        small = {index: task for index, task in enumerate(tasks) if not isinstance(task, Large)}
+        done: dict[int, list[T]] = {}
+        if len(small) > 1:
+            share = Duck(self.memory_mb // _CONCURRENT_TASKS)
+            with ThreadPoolExecutor(_CONCURRENT_TASKS) as pool:
+                done = dict(zip(small, pool.map(partial(_within_memory, duck=share), small.values()), strict=True))
+        for index, task in enumerate(tasks):
+            yield from done.get(index) or [run_task(task, Duck(self.memory_mb))]
 
-    def _with_a_share(self, task: Task[T]) -> list[T]:
-        """No result if the task needs more than its share of the memory, and must run alone."""
-        import duckdb
 
-        try:
-            return [task(Duck(self.memory_mb // _CONCURRENT_TASKS))]
-        except duckdb.OutOfMemoryException:
-            return []
+def run_task(task: Task[T], duck: Duck) -> T:
+    # DuckDB can fill its memory just before it decides to spill, and then fails a query that it could have finished.
+    (result,) = _within_memory(task, duck) or [task(replace(duck, spills_at_once=True))]
+    return result
+
+
+def _within_memory(task: Task[T], duck: Duck) -> list[T]:
+    """The task's result, or none if it ran out of memory."""
+    import duckdb
+
+    try:
+        return [task(duck)]
+    except duckdb.OutOfMemoryException:
+        return []
 
 
 def memory_mb(spec: EngineSpec) -> int:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from nyc_flows.read import unquoted
 from nyc_flows.read.blocks import Block
 from nyc_flows.read.columns import arrow_type, without_texts
 from nyc_flows.read.kinds import LARGEST_EXACT, LONG, casts_exactly, decimal_digits, type_of
@@ -19,7 +20,7 @@ from nyc_flows.read.reading import Reading
 from nyc_flows.read.values import MISSING_WORDS
 
 # Small enough for the processor's cache.
-_SCREEN_BYTES = 128 << 10
+_SCREEN_BYTES = 256 << 10
 _LONGEST_NUMBER = 18
 
 
@@ -79,6 +80,11 @@ def split_block(block: Block, types: Sequence[pa.DataType], nulls: Sequence[str]
 
 def _read_csv(block: Block, schema: Mapping[str, pa.DataType], nulls: Sequence[str]) -> pa.Table:
     """Arrow has one list of nulls for all columns. NA is text in a column of text, so those are given no nulls."""
+    is_plain = (
+        len(block.data) >= unquoted.FROM_BYTES and not nulls and block.marks[:1] != "," and b'"' not in block.data
+    )
+    if is_plain and (table := unquoted.read_unquoted(block.data, block.layout.delimiter, schema)) is not None:
+        return table
     return csv.read_csv(
         pa.BufferReader(block.data),
         csv.ReadOptions(column_names=list(schema), use_threads=False, block_size=len(block.data) + 1),

@@ -18,7 +18,7 @@ EXPANSION_FROM = 256 << 20
 
 # The first chunk is small, because its values are examined one by one.
 FIRST_BYTES = 256 << 10
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 8 << 20
 
 _COUNTED_BYTES = 256 << 10
 

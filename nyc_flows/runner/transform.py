@@ -72,7 +72,7 @@ def _compute(job: Job, transform: Transform, program: Program, orders: list[Orde
         return compute_slices(job, combination.partial, orders, side=True)
     if runs_on_spark(transform):
         return compute_planned(job, transform, program.query, orders)
-    return compute_slices(job, program.query, orders)
+    return compute_slices(job, program.query, orders, in_order=program.slicing.strategy == "full")
 
 
 def _order(plan: Plan, inputs: Mapping[str, Manifest], key: str, recipe: str, parts: Mapping[str, Part]) -> Order:

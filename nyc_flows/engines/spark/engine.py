@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.engines.engine import Task
+from nyc_flows.engines.engine import Task, run_task
 from nyc_flows.engines.spark.session import spark_faults, spark_session
 from nyc_flows.errors import FlowsError
 from nyc_flows.spec.common import EngineSpec
@@ -42,7 +42,7 @@ def each_partition(frame: "DataFrame", work: Callable[[Iterator["RecordBatch"]],
 
 def _run_task(tasks: Sequence[bytes], duck: Duck, batches: Iterator["RecordBatch"]) -> Any:
     (number,) = (number for batch in batches for number in batch["id"].to_pylist())
-    return pickle.loads(tasks[number])(duck)
+    return run_task(pickle.loads(tasks[number]), duck)
 
 
 def _reply(work: Callable[[Iterator["RecordBatch"]], T], batches: Iterator["RecordBatch"]) -> Iterator["RecordBatch"]:
