@@ -19,20 +19,22 @@ _MB_PER_THREAD = 200
 _Instance = tuple["DuckDBPyConnection", tempfile.TemporaryDirectory[str]]
 
 # Starting DuckDB costs more than a small query does, so instances are used again, by one caller at a time.
-_idle: defaultdict[tuple[int, bool], deque[_Instance]] = defaultdict(deque)
+_idle: defaultdict[tuple["Duck", bool], deque[_Instance]] = defaultdict(deque)
 
 
 @dataclass(frozen=True)
 class Duck:
     memory_mb: int = 1600
     spills_at_once: bool = False
+    shares_cores: bool = False
+    """Takes half of the cores, and leaves the rest to the caller's own threads."""
 
     @contextmanager
     def connect(self, only: Iterable[str] | None = None) -> Iterator["DuckDBPyConnection"]:
         """An empty in-memory database. With `only`, SQL can reach those files and no others."""
         paths = None if only is None else list(only)
         # An instance that is confined to some files can never be given others.
-        idle = deque[_Instance]() if paths else _idle[self.memory_mb, paths is None]
+        idle = deque[_Instance]() if paths else _idle[self, paths is None]
         try:
             instance, spill = idle.pop()
         except IndexError:
@@ -53,6 +55,13 @@ class Duck:
         else:
             idle.append((instance, spill))
 
+    @property
+    def _threads(self) -> int:
+        cores = os.cpu_count() or 1
+        # With under three threads DuckDB grows its hash tables past the processor's cache, which is a fifth slower.
+        wanted = cores // 2 if self.shares_cores else max(cores, 3)
+        return max(1, min(wanted, self.memory_mb // _MB_PER_THREAD))
+
     def _start(self, paths: list[str] | None) -> _Instance:
         import duckdb
 
@@ -60,8 +69,7 @@ class Duck:
         instance = duckdb.connect(
             config={
                 "memory_limit": f"{self.memory_mb}MB",
-                # With under three threads DuckDB grows its hash tables past the cache, which is a fifth slower.
-                "threads": max(1, min(max(os.cpu_count() or 1, 3), self.memory_mb // _MB_PER_THREAD)),
+                "threads": self._threads,
                 "temp_directory": spill.name,
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,

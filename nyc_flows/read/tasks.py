@@ -93,7 +93,7 @@ def carry_out(job: Job, work: Sequence[Work], others: Findings) -> list[Slice]:
 
 def _run_batch(staging: Staging, work: Sequence[Work], others: Findings, duck: Duck) -> list[Slice]:
     done = []
-    with duck.connect() as connection:
+    with replace(duck, shares_cores=True).connect() as connection:
         for piece in work:
             done.append(staging.keep(piece.run(_Bench(staging, duck, connection), others)))
             others = unite([others, origin_of(done[-1]).findings])

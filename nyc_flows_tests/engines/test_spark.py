@@ -57,7 +57,7 @@ def test_switching_engine_recomputes_to_an_equal_table(rides):
 
     rides.write("src/rides.csv", RIDES.replace("4.0", "5.5"))
     assert rides.build()["f.t"].computed == 1
-    rows = DeltaTable(rides.root / "store/f/t").to_pyarrow_table().sort_by("d").to_pylist()
+    rows = DeltaTable(rides.root / "store/f/t").to_pyarrow_table(engine="datafusion").sort_by("d").to_pylist()
     assert (rows[-1]["at"], rows[-1]["day"], rows[-1]["whole"]) == (datetime(2016, 2, 1), date(2016, 2, 1), 5)
 
 

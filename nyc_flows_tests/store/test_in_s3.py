@@ -58,7 +58,7 @@ def test_a_table_is_a_delta_table_under_the_prefix_through_a_change_of_schema(si
     site.write("team/f/t.sql", "SELECT max(v) AS top FROM {{a}}")
     site.build()
     table = DeltaTable(store.objects.url("f/t"), storage_options=store.delta_options())
-    assert table.to_pyarrow_table().to_pylist() == [{"top": 2}]
+    assert table.to_pyarrow_table(engine="datafusion").to_pylist() == [{"top": 2}]
     assert bucket.keys("my lake/") == bucket.keys()
 
 

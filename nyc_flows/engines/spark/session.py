@@ -45,7 +45,7 @@ _running: list[tuple[EngineSpec, "SparkSession"]] = []
 def spark_session(spec: EngineSpec) -> "SparkSession":
     """PySpark allows a process one cluster at a time, so a component with another engine ends the session before it."""
     if find_spec("pyspark") is None:
-        raise FlowsError("The spark engine needs PySpark. Install it with: pip install 'nyc-flows[spark]'")
+        raise FlowsError("The spark engine needs PySpark. Install nyc_flows with its extra `spark`.")
     with _STARTING, spark_faults():
         if _running and _cluster(_running[0][0]) != _cluster(spec):
             _running.pop()[1].stop()
