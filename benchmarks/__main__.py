@@ -17,7 +17,7 @@ _HOME = Path(__file__).resolve().parents[1] / ".nyc_flows/bench"
 @click.command()
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="A share of the full size.")
 @click.option("--cases", default=",".join(CASES), show_default=True, help="Which to run, with commas between.")
-@click.option("--runs", type=click.IntRange(1), help="Runs of each command. By default up to 5, as fit in 40 s.")
+@click.option("--runs", type=click.IntRange(1), help="Runs of each command. By default up to 5, as fit in 65 s.")
 def main(scale: float, cases: str, runs: int | None) -> None:
     """Measure nyc-flows and its peers. The data is kept in .nyc_flows/bench/data: 26 GB at full size."""
     names = cases.split(",")

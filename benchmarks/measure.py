@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _MOST_RUNS = 5
-_SECONDS_FOR_REPEATS = 40
+_SECONDS_FOR_REPEATS = 65
 _NO_TELEMETRY = {"DAGSTER_DISABLE_TELEMETRY": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DO_NOT_TRACK": "1"}
 
 
@@ -54,7 +54,7 @@ def timed(command: Sequence[str | Path], folder: Path) -> tuple[Cost, str]:
 
 
 def median_of(attempt: Callable[[], Cost], runs: int | None = None) -> Cost:
-    """Repeats an attempt `runs` times, or else up to five times, as far as they fit in 40 s."""
+    """Repeats an attempt `runs` times, or else up to five times, as far as they fit in 65 s."""
     start = time.perf_counter()
     costs = [attempt()]
     runs = runs or min(_MOST_RUNS, int(_SECONDS_FOR_REPEATS / (time.perf_counter() - start)))

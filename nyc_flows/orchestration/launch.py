@@ -7,11 +7,12 @@ import dagster as dg
 from nyc_flows.errors import FlowsError
 from nyc_flows.orchestration.assets import component_assets
 from nyc_flows.orchestration.history import shown_as_built, shown_version
-from nyc_flows.orchestration.instance import open_instance
+from nyc_flows.orchestration.instance import dagster_home, open_instance
 from nyc_flows.orchestration.io_managers import StoredTable, resources
 from nyc_flows.orchestration.names import run_tags, step_name
 from nyc_flows.orchestration.partitions import ALL, EVERY_FLOW
 from nyc_flows.orchestration.session import Report, Session, given_session
+from nyc_flows.orchestration.sqlite import kept_open
 from nyc_flows.orchestration.steps import try_prepare
 from nyc_flows.runner.job import Options
 from nyc_flows.runner.outcome import Outcome, Standing
@@ -34,7 +35,7 @@ def run(project: Project, refs: Sequence[Ref], options: Options, report: Report)
         report(ref, outcome)
 
     session = Session(project, options, note)
-    with open_instance(project) as instance:
+    with kept_open(dagster_home(project)), open_instance(project) as instance:
         for outcome in _settled(instance, session, refs):
             note(outcome.ref, outcome)
         if steps := [ref for ref in refs if ref not in outcomes]:
