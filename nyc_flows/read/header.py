@@ -9,7 +9,8 @@ from nyc_flows.read.kinds import MISSING, TEXT
 from nyc_flows.read.layout import Layout
 from nyc_flows.read.records import is_value, kind_of, split_records
 
-_SAMPLE_RECORDS = 10
+# Enough for a column that is mostly empty to show its kind.
+_SAMPLE_RECORDS = 100
 _SAMPLE_BYTES = 64 << 10
 
 

@@ -12,7 +12,7 @@ from nyc_flows.engines.duck import Duck
 from nyc_flows.errors import FlowsError, Location
 from nyc_flows.runner.job import Job
 from nyc_flows.runner.reading import Reading, local_paths
-from nyc_flows.schema import Schema, find_column, literal, quote
+from nyc_flows.schema import Column, Schema, find_column, literal, quote
 from nyc_flows.spec.common import Check
 from nyc_flows.spec.components import Read, Table
 from nyc_flows.sql.query import define_input, view_name
@@ -79,12 +79,19 @@ def failing_rows(table: Table, index: int, columns: Schema) -> FailingRows:
     if check.not_null:
         conditions = [f"{name} IS NULL" for name in names]
     else:
-        lists = ([literal(v if isinstance(v, str) else str(v).lower()) for v in vs] for vs in check.accepted.values())
+        lists = ([_value(v, c) for v in values] for c, values in zip(found, check.accepted.values(), strict=True))
         conditions = [
             f"{name} NOT IN ({', '.join(values)})" if values else f"{name} IS NOT NULL"
             for name, values in zip(names, lists, strict=True)
         ]
     return FailingRows(f"{_ALL_ROWS} WHERE {' OR '.join(conditions)}", rowwise=True)
+
+
+def _value(value: str | bool | int, column: Column) -> str:
+    """A number stays a number beside a column of numbers, which would round it if it were text."""
+    text = value if isinstance(value, str) else str(value).lower()
+    is_number = re.search("INT|DECIMAL", column.type) and re.fullmatch(r"-?[0-9]+\.[0-9]+", text)
+    return text if is_number else literal(text)
 
 
 def _unexpected(table: Table, condition: str, columns: Schema, where: Location) -> FailingRows:

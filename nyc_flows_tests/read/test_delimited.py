@@ -112,6 +112,11 @@ def test_compression_encoding_and_odd_keys(site):
         ("a.csv", PLAIN.replace("\n", "\n,,USD,\n", 1), "line 2 looks like units.* header_rows: 2"),
         ("a.csv", PLAIN.partition("\n")[2], "line 1 looks like values, not names"),
         ("a.csv", PLAIN.replace("\n", "\n,,-,\n", 1), "line 2 looks like units"),
+        (
+            "a.csv",
+            "Day,,Amount\nday,sky,rain\n" + "2016-01-01,dry,\n" * 20 + "2016-01-02,wet,0.5\n",
+            "second row of names",
+        ),
     ],
     ids=range(18),
 )

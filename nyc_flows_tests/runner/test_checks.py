@@ -22,6 +22,7 @@ def checked(site, checks):
         ("{unique: [kind, fare]}", "3,a,5"),
         ("{accepted: {kind: [a, b], fare: [5, 6, 7]}}", "3,it's,7"),
         ("{accepted: {fare: [5, 6, 7]}}", "3,a,8"),
+        ("{accepted: {fare: [5, 6, 7.4]}}", "3,a,7"),
         ("{expect: fare >= 0 -- never a refund}", "3,a,-7"),
         ("{expect: 'fare <= 2 * (SELECT min(fare) FROM {{candidate}})'}", "3,a,70"),
     ],
