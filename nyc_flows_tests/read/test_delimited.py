@@ -118,7 +118,7 @@ def test_compression_encoding_and_odd_keys(site):
             "second row of names",
         ),
     ],
-    ids=range(18),
+    ids=lambda value: str(value)[:20],
 )
 def test_a_bad_object_is_refused_with_its_cause(site, key, content, message):
     with pytest.raises(FlowsError, match=message):
