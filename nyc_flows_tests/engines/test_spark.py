@@ -150,7 +150,7 @@ def test_an_aggregation_is_combined_from_partial_results(rides):
 
 def test_without_pyspark_the_message_says_what_to_install(rides, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
-    with pytest.raises(FlowsError, match=r"nyc-flows\[spark\]"):
+    with pytest.raises(FlowsError, match="with its extra `spark`"):
         list(open_engine(EngineSpec(type="spark")).run([partial(process_id, 0)]))
 
 

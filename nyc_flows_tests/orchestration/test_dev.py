@@ -68,8 +68,9 @@ class Deployment:
         self.settle()
         before = self.materialized("tips.export").run_id
         self.bucket.put(f"weather/{name}.csv", f"day,rain\n{rows}")
-        self.server.refresh_now("weather", "park")
-        wait_for(lambda: self.materialized("tips.export").run_id != before, "the subscriber's run")
+        self.server.refresh_until(
+            "weather", "park", lambda: self.materialized("tips.export").run_id != before, "the subscriber's run"
+        )
         self.settle()
         events = self.instance.all_logs(
             self.materialized("tips.export").run_id, dg.DagsterEventType.ASSET_MATERIALIZATION

@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from nyc_flows_tests.support.servers import free_port, serving
+from nyc_flows_tests.support.servers import free_port, serving, wait_for
 from nyc_flows_tests.support.site import BIN
 
 _OFFLINE = [
@@ -42,10 +43,19 @@ class DevServer:
         data = self.graphql(f"{{ assetNodes {{ {fields} }} }}") or {"assetNodes": []}
         return {".".join(node["assetKey"]["path"]): node for node in data["assetNodes"]}
 
-    def refresh_now(self, service, flow):
+    def refresh_until(self, service, flow, condition, what):
         """Clears a sensor's cursor, as a user does in the UI, so that it looks at every source at its next tick."""
         sensor = f'repositoryLocationName: "{service}", repositoryName: "__repository__", sensorName: "{flow}_sensor"'
-        self.graphql(f'mutation {{ setSensorCursor(sensorSelector: {{{sensor}}}, cursor: "{{}}") {{ __typename }} }}')
+        clear = f'mutation {{ setSensorCursor(sensorSelector: {{{sensor}}}, cursor: "{{}}") {{ __typename }} }}'
+        polls = itertools.count()
+
+        def holds():
+            # Again and again, since a tick that is under way writes the old cursor back.
+            if next(polls) % 20 == 0:
+                self.graphql(clear)
+            return condition()
+
+        wait_for(holds, what)
 
 
 @contextmanager
