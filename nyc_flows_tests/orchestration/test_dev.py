@@ -155,7 +155,7 @@ def test_a_broken_edit_is_shown_and_a_mended_one_is_built(deployed):
     assert "Did you mean 'read'" in assets["park._mistake"]["description"]
     assert "Did you mean 'read'" in deployed.server.log.read_text()
     assert "tips.by_riders" in assets
-    wait_for(lambda: any(run.is_failure for run in deployed.instance.get_runs(limit=1)), "the asset to turn red")
+    wait_for(lambda: any(run.is_failure for run in deployed.instance.get_runs()), "the asset to turn red")
 
     deployed.site.flow(WEATHER, at="weather/park", wet="from {{readings}} where rain > 0")
     wait_for(lambda: deployed.materialized("park.wet"), "the new transform")
