@@ -54,9 +54,9 @@ def record_success(project: Project, store: Store, ref: Ref) -> None:
 
 
 def _webhooks(project: Project, ref: Ref) -> list[str]:
-    flows = dict.fromkeys(affected.flow for affected in project.downstream([ref]))
-    feeds = set(project.downstream([ref]))
-    flows |= dict.fromkeys(f.name for f in project.flows.values() if not feeds.isdisjoint(f.subscriptions.values()))
+    affected = dict.fromkeys(project.downstream([ref])).keys()
+    flows = dict.fromkeys(component.flow for component in affected)
+    flows |= dict.fromkeys(f.name for f in project.flows.values() if not affected.isdisjoint(f.subscriptions.values()))
     return list(dict.fromkeys(name.lower() for flow in flows for name in project.flows[flow].notify))
 
 

@@ -35,10 +35,6 @@ class Candidate:
     """The lease, which lasts until the commit so that `clean` leaves the new files alone."""
 
     @property
-    def ref(self) -> Ref:
-        return self.outcome.ref
-
-    @property
     def data_version(self) -> str | None:
         """What the table's data version will be, unless another run commits first. None when paused."""
         return self.outcome.manifest.data_version if self.outcome.manifest and self.outcome.state != "paused" else None
