@@ -12,7 +12,7 @@ from random import Random
 
 from benchmarks.measure import aside
 from nyc_flows.example.samples.layouts import GREEN_WITH_COORDINATES, YELLOW_WITH_COORDINATES
-from nyc_flows.schema import literal
+from nyc_flows.model.schema import literal
 
 LAYOUTS = {"yellow": YELLOW_WITH_COORDINATES, "green": GREEN_WITH_COORDINATES}
 

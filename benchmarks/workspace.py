@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.data import LAYOUTS, weather
 from benchmarks.measure import BenchmarkError, Cost, aside, timed
-from nyc_flows.schema import literal
+from nyc_flows.model.schema import literal
 
 BIN = Path(sys.executable).parent
 

@@ -1,4 +1,4 @@
-# A Dagster instance that several machines share. Copy this file into $DAGSTER_HOME. See docs/deployment.md.
+# A Dagster instance that several machines share. Copy this file into $DAGSTER_HOME. See docs/how-to/deployment.md.
 storage:
   postgres:
     postgres_db:

@@ -6,8 +6,8 @@ location, and `other_services` holds those that the bundled example's workspace.
 
 import dagster as dg
 
-from nyc_flows.errors import ProjectError, suggest
 from nyc_flows.example.install import ensure_samples
+from nyc_flows.model.errors import ProjectError, suggest
 from nyc_flows.orchestration.locations import SERVICE_PREFIX, merged_definitions, service_definitions
 from nyc_flows.orchestration.watch import current_project
 from nyc_flows.spec.load import EXAMPLE, find_project

@@ -8,7 +8,7 @@ import click
 
 from nyc_flows.cli import options
 from nyc_flows.cli.output import age, inert, print_json, print_table, some
-from nyc_flows.errors import ProjectError
+from nyc_flows.model.errors import ProjectError
 from nyc_flows.store import tables
 from nyc_flows.store.store import Store
 

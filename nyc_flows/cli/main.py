@@ -11,7 +11,7 @@ from nyc_flows import __version__
 from nyc_flows.cli import catalog, init, rows, run, standings, upkeep
 from nyc_flows.cli.interrupt import interruptible
 from nyc_flows.cli.output import inert
-from nyc_flows.errors import FlowsError, ProjectError
+from nyc_flows.model.errors import FlowsError, ProjectError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -13,10 +13,10 @@ import click
 from nyc_flows.cli import options
 from nyc_flows.cli.output import inert, print_table
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import ProjectError
-from nyc_flows.schema import Schema, literal, quote
+from nyc_flows.model.errors import ProjectError
+from nyc_flows.model.manifest import REJECTS, DataFile
+from nyc_flows.model.schema import Schema, literal, quote
 from nyc_flows.spec.components import Read, Transform
-from nyc_flows.store.manifest import REJECTS, DataFile
 from nyc_flows.store.store import Store, scan
 from nyc_flows.store.tables import read_snapshot
 

@@ -9,9 +9,9 @@ import click
 
 from nyc_flows.cli import options
 from nyc_flows.cli.output import inert, print_error, print_json, print_table
-from nyc_flows.errors import ProjectError
-from nyc_flows.runner.outcome import Outcome
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.errors import ProjectError
+from nyc_flows.model.outcome import Outcome
+from nyc_flows.model.ref import Ref
 
 _JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "rejected", "error")
 
@@ -19,12 +19,14 @@ _JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "r
 @click.command()
 @options.selection
 @click.option("--full", is_flag=True, help="Compute and deliver everything again.")
+@click.option("--allow-deletions", is_flag=True, help="Let a source lose most of its objects, this once.")
+@click.option("--take-over", is_flag=True, help="Claim export targets that another project or store wrote.")
 @options.as_json
-def run(select: tuple[str, ...], full: bool, as_json: bool) -> None:
+def run(select: tuple[str, ...], full: bool, allow_deletions: bool, take_over: bool, as_json: bool) -> None:
     """Bring flows or components up to date, with all that they need."""
+    from nyc_flows.model.plan import RunOptions
     from nyc_flows.orchestration import launch
     from nyc_flows.runner.contract import refuse_removed_feeds
-    from nyc_flows.runner.job import Options
     from nyc_flows.store.store import Store
 
     project = options.current_project()
@@ -34,7 +36,9 @@ def run(select: tuple[str, ...], full: bool, as_json: bool) -> None:
     if not refs:
         raise ProjectError(f"There is nothing to run in {project.root}. A flow's file is SERVICE/FLOW/flow.yaml.")
     with redirect_stdout(sys.stderr), _progress(len(refs)) as report:
-        found = launch.run(project, refs, Options(full=full), report)
+        found = launch.run(
+            project, refs, RunOptions(full=full, allow_deletions=allow_deletions, take_over=take_over), report
+        )
     flows = list(dict.fromkeys(ref.flow for ref in refs))
     outcomes = {ref: found[ref] for ref in sorted(refs, key=lambda ref: flows.index(ref.flow))}
     if as_json:
@@ -55,7 +59,7 @@ def run(select: tuple[str, ...], full: bool, as_json: bool) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def dev(port: int) -> None:
     """Start the Dagster UI and daemon on loopback, with sensors on."""
-    from nyc_flows.orchestration.dev import serve
+    from nyc_flows.orchestration.dev.server import serve
 
     sys.exit(serve(options.current_project(), port))
 

@@ -9,8 +9,9 @@ import click
 
 from nyc_flows.cli import options
 from nyc_flows.cli.output import age, print_error, print_json, print_table, some
-from nyc_flows.runner.outcome import Standing, State
-from nyc_flows.spec.components import Read, Ref, Write
+from nyc_flows.model.outcome import ComponentStatus, State
+from nyc_flows.model.ref import Ref
+from nyc_flows.spec.components import Read, Write
 from nyc_flows.spec.project import Project
 
 _KINDS = ("read", "transform", "write", "feed")
@@ -79,7 +80,7 @@ def _is_cheap_to_look_at(connector: Read | Write) -> bool:
     return isinstance(connector, Read) and connector.spec.source not in ("table", "query")
 
 
-def _print_status(project: Project, standings: dict[Ref, Standing], counts: dict[str, Counter[State]]) -> None:
+def _print_status(project: Project, standings: dict[Ref, ComponentStatus], counts: dict[str, Counter[State]]) -> None:
     components = project.components
     print_table(
         ("service", "component", "kind", "state", "rows", "age"),
@@ -95,13 +96,13 @@ def _print_status(project: Project, standings: dict[Ref, Standing], counts: dict
     _print_errors(standings)
 
 
-def _print_errors(standings: dict[Ref, Standing]) -> None:
+def _print_errors(standings: dict[Ref, ComponentStatus]) -> None:
     for ref, standing in standings.items():
         if standing.error:
             print_error(ref, standing.error)
 
 
-def _as_json(project: Project, standing: Standing) -> dict[str, Any]:
+def _as_json(project: Project, standing: ComponentStatus) -> dict[str, Any]:
     component = project.components[standing.ref]
     fields = {name: value for name, value in asdict(standing).items() if name not in ("ref", "due")}
     return {"service": component.service, "kind": component.kind, **fields}

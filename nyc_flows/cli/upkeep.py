@@ -6,7 +6,7 @@ import click
 
 from nyc_flows.cli import options
 from nyc_flows.cli.output import print_table
-from nyc_flows.errors import FlowsError, ProjectError
+from nyc_flows.model.errors import FlowsError, ProjectError
 from nyc_flows.spec.components import Read, Transform
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.refresh import parse_duration

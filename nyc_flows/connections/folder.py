@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nyc_flows.connections.objects import Entry, MissingObjectError
-from nyc_flows.errors import ConflictError, FlowsError
+from nyc_flows.model.errors import ConflictError, FlowsError
 
 
 @dataclass(frozen=True)

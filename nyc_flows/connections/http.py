@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from nyc_flows.connections.objects import Entry, MissingObjectError
-from nyc_flows.errors import FlowsError, TransientError
+from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import HttpConnection
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from pathlib import Path
 from nyc_flows.connections import webhook
 from nyc_flows.connections.s3 import Bucket
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError, TransientError
-from nyc_flows.schema import Column
+from nyc_flows.model.errors import FlowsError, TransientError
+from nyc_flows.model.schema import Column
 from nyc_flows.spec.connections import (
     ConnectionSpec,
     DatabaseConnection,

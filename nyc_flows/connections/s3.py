@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from nyc_flows.connections.objects import Entry, MissingObjectError
-from nyc_flows.errors import ConflictError, FlowsError
+from nyc_flows.model.errors import ConflictError, FlowsError
 from nyc_flows.spec.connections import S3Connection
 
 # For one request. The runner tries the whole step again, with longer pauses.

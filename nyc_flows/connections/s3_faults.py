@@ -4,7 +4,7 @@ from boto3.exceptions import Boto3Error
 from botocore import exceptions as boto
 
 from nyc_flows.connections.objects import MissingObjectError
-from nyc_flows.errors import ConflictError, FlowsError, TransientError
+from nyc_flows.model.errors import ConflictError, FlowsError, TransientError
 from nyc_flows.spec.connections import S3Connection
 
 # boto3 raises ValueError for an endpoint that is not a URL.

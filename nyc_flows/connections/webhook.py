@@ -4,7 +4,7 @@ import socket
 from collections.abc import Mapping
 from urllib.parse import SplitResult, urlsplit
 
-from nyc_flows.errors import FlowsError, TransientError
+from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import WebhookConnection
 
 _SECONDS = 10

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nyc_flows.schema import literal, quote
+from nyc_flows.model.schema import literal, quote
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from nyc_flows.schema import Column, Schema, quote
+from nyc_flows.model.schema import Column, Schema, quote
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

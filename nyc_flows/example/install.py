@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from nyc_flows.errors import FlowsError, ProjectError
 from nyc_flows.example.samples.generate import generate_samples
 from nyc_flows.example.tlc import TlcMonths, point_at_tlc
+from nyc_flows.model.errors import FlowsError, ProjectError
 from nyc_flows.spec.load import EXAMPLE
 from nyc_flows.spec.project import Project
 

@@ -5,8 +5,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from nyc_flows.errors import ProjectError
 from nyc_flows.example.samples.weather import GHCN_HEADER, GHCN_KEY
+from nyc_flows.model.errors import ProjectError
 
 TLC_URL = "https://d37ci6vzurychx.cloudfront.net/trip-data/"
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from nyc_flows.errors import FlowsError, ProjectError
 from nyc_flows.inspection.rehearsal import Rehearsal
-from nyc_flows.schema import Column, find_column
-from nyc_flows.spec.components import Read, Ref, Transform
+from nyc_flows.model.errors import FlowsError, ProjectError
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Column, find_column
+from nyc_flows.spec.components import Read, Transform
 from nyc_flows.sql.analysis import analyse
 from nyc_flows.sql.lineage import column_origins
 

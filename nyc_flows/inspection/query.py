@@ -8,9 +8,9 @@ import duckdb
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import memory_mb
-from nyc_flows.errors import FlowsError, ProjectError, suggest
-from nyc_flows.schema import quote
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.errors import FlowsError, ProjectError, suggest
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import quote
 from nyc_flows.spec.project import Project
 from nyc_flows.store.store import Store, scan
 from nyc_flows.store.tables import read_snapshot

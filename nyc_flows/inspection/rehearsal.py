@@ -8,17 +8,18 @@ from datetime import UTC, datetime
 from itertools import accumulate
 
 from nyc_flows.engines.duck import Duck
+from nyc_flows.model.manifest import Content, Manifest, Slice
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Schema
 from nyc_flows.read import sync
 from nyc_flows.runner.attempts import explained
 from nyc_flows.runner.job import Job
-from nyc_flows.runner.program import Program, compile_program
 from nyc_flows.runner.sources import is_current, source_digest
-from nyc_flows.runner.transform import build_transform
-from nyc_flows.schema import Schema
 from nyc_flows.spec.common import EngineSpec
-from nyc_flows.spec.components import Read, Ref, Table, Transform
+from nyc_flows.spec.components import Read, Table, Transform
 from nyc_flows.spec.project import Project
-from nyc_flows.store.manifest import Content, Manifest, Slice
+from nyc_flows.steps.transform.program import Program, compile_program
+from nyc_flows.steps.transform.step import build_transform
 from nyc_flows.store.store import Store, scan
 from nyc_flows.store.tables import read_snapshot
 from nyc_flows.transforms.on_spark import runs_on_spark

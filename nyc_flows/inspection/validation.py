@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from nyc_flows.errors import FlowsError
 from nyc_flows.inspection.rehearsal import Rehearsal, rehearse
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import find_column
 from nyc_flows.runner.checks import failing_rows
 from nyc_flows.runner.contract import refuse_broken_columns, refuse_removed_feeds
-from nyc_flows.schema import find_column
-from nyc_flows.spec.components import Component, Feed, Ref, Write
+from nyc_flows.spec.components import Component, Feed, Write
 from nyc_flows.spec.project import Project
 from nyc_flows.store.store import Store
 

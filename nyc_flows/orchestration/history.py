@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import dagster as dg
 
+from nyc_flows.model.ref import Ref
 from nyc_flows.orchestration.names import asset_key
-from nyc_flows.spec.components import Ref
 
 VERSION_TAG = "nyc_flows/data_version"
 """On a materialization that brought the whole component up to date, as one of a single month does not."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.project import Project
 
 _DEFAULTS = Path(__file__).with_name("dagster.yaml")

@@ -4,28 +4,29 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.orchestration.assets import component_assets
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.outcome import ComponentStatus, Outcome
+from nyc_flows.model.plan import RunOptions
+from nyc_flows.model.ref import Ref
+from nyc_flows.orchestration.definitions.asset_functions import try_prepare
+from nyc_flows.orchestration.definitions.assets import component_assets
+from nyc_flows.orchestration.definitions.io_managers import StoredTable, resources
+from nyc_flows.orchestration.definitions.partitions import ALL, EVERY_FLOW
+from nyc_flows.orchestration.definitions.run_state import Report, Session, given_session
 from nyc_flows.orchestration.history import shown_as_built, shown_version
 from nyc_flows.orchestration.instance import dagster_home, open_instance
-from nyc_flows.orchestration.io_managers import StoredTable, resources
 from nyc_flows.orchestration.names import run_tags, step_name
-from nyc_flows.orchestration.partitions import ALL, EVERY_FLOW
-from nyc_flows.orchestration.session import Report, Session, given_session
 from nyc_flows.orchestration.sqlite import kept_open
-from nyc_flows.orchestration.steps import try_prepare
-from nyc_flows.runner.job import Options
-from nyc_flows.runner.outcome import Outcome, Standing
 from nyc_flows.runner.survey import survey
 from nyc_flows.runner.update import commit
-from nyc_flows.spec.components import Component, Read, Ref
+from nyc_flows.spec.components import Component, Read
 from nyc_flows.spec.project import Project
 
 _JOB = "nyc_flows_run"
 _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run(project: Project, refs: Sequence[Ref], options: Options, report: Report) -> dict[Ref, Outcome]:
+def run(project: Project, refs: Sequence[Ref], options: RunOptions, report: Report) -> dict[Ref, Outcome]:
     """Brings `refs`, given inputs first, up to date. When none needs a step, there is no run."""
     outcomes: dict[Ref, Outcome] = {}
 
@@ -59,7 +60,7 @@ def _settled(instance: dg.DagsterInstance, session: Session, refs: Sequence[Ref]
     return [_as_outcome(project, standing) for ref, standing in standings.items() if ref not in needed]
 
 
-def _is_settled(session: Session, standing: Standing, shown: dg.AssetMaterialization) -> bool:
+def _is_settled(session: Session, standing: ComponentStatus, shown: dg.AssetMaterialization) -> bool:
     if standing.state != "up_to_date" or standing.due or standing.data_version != shown_version(shown):
         return False
     return not _reads_database(session.project.components[standing.ref]) or _reads_the_same(session, standing.ref)
@@ -80,7 +81,7 @@ def _reads_the_same(session: Session, ref: Ref) -> bool:
     return True
 
 
-def _as_outcome(project: Project, standing: Standing) -> Outcome:
+def _as_outcome(project: Project, standing: ComponentStatus) -> Outcome:
     figures = (standing.strategy, standing.rows, standing.slices)
     manifest = StoredTable(project, standing.ref).manifest
     return Outcome(

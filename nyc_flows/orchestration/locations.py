@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 
 import dagster as dg
 
-from nyc_flows.orchestration.assets import component_assets, mistake_asset
-from nyc_flows.orchestration.io_managers import resources
+from nyc_flows.orchestration.automation.sensors import FlowJob, flow_sensor, mistake_sensor, refresh_schedule
+from nyc_flows.orchestration.definitions.assets import component_assets, mistake_asset
+from nyc_flows.orchestration.definitions.io_managers import resources
+from nyc_flows.orchestration.definitions.partitions import EVERY_FLOW, Months, flow_months
+from nyc_flows.orchestration.definitions.run_state import project_session
 from nyc_flows.orchestration.names import asset_key, job_name, run_tags
-from nyc_flows.orchestration.partitions import EVERY_FLOW, Months, flow_months
-from nyc_flows.orchestration.sensors import FlowJob, flow_sensor, mistake_sensor, refresh_schedule
-from nyc_flows.orchestration.session import project_session
 from nyc_flows.spec.components import Flow, Read
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.refresh import Cron

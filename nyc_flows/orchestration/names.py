@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import dagster as dg
 
-from nyc_flows.digest import digest
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.digest import digest
+from nyc_flows.model.ref import Ref
 from nyc_flows.spec.project import Project
 
 FLOWS_TAG = "nyc_flows/flows"

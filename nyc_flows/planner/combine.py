@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from nyc_flows.model.schema import Column, Schema
 from nyc_flows.planner.clauses import aggregates, group_keys, is_window_function, own_nodes
 from nyc_flows.planner.split import NotSplitError
-from nyc_flows.schema import Column, Schema
 from nyc_flows.sql.query import Query, input_name, view_name
 
 PARTIALS = "__partials"

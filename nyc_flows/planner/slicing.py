@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from nyc_flows.model.manifest import DataFile, InputSnapshot, Strategy
+from nyc_flows.model.schema import Column
 from nyc_flows.planner.combine import Combination
 from nyc_flows.planner.months import Presence, possible_months
-from nyc_flows.schema import Column
-from nyc_flows.store.manifest import DataFile, Seen, Strategy
 
 WHOLE = "all"
 
@@ -30,7 +30,7 @@ class Slicing:
 
 
 @dataclass(frozen=True)
-class Part:
+class InputRows:
     """The rows of one input that one slice reads."""
 
     files: tuple[DataFile, ...]
@@ -38,10 +38,10 @@ class Part:
     """If set, only the rows whose time column is in this month."""
 
 
-Parts = Mapping[str, Part]
+SliceInputs = Mapping[str, InputRows]
 
 
-def wanted_slices(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Parts]:
+def wanted_slices(slicing: Slicing, inputs: Mapping[str, InputSnapshot]) -> dict[str, SliceInputs]:
     """By slice key, what it reads of each input."""
     whole = whole_inputs(slicing, inputs)
     if slicing.combination:
@@ -52,27 +52,27 @@ def wanted_slices(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Par
         files = {name: _files_by_month(inputs[name]) for name in slicing.divided}
         months = possible_months(slicing.presence, {name: found.keys() for name, found in files.items()})
         return {
-            month: whole | {name: Part(tuple(found.get(month, ())), month) for name, found in files.items()}
+            month: whole | {name: InputRows(tuple(found.get(month, ())), month) for name, found in files.items()}
             for month in sorted(months)
         }
     return {
-        key if len(slicing.divided) == 1 else f"{name}/{key}": whole | {name: Part(files)}
+        key if len(slicing.divided) == 1 else f"{name}/{key}": whole | {name: InputRows(files)}
         for name in slicing.divided
         for key, files in inputs[name].slices.items()
     }
 
 
-def whole_inputs(slicing: Slicing, inputs: Mapping[str, Seen]) -> dict[str, Part]:
+def whole_inputs(slicing: Slicing, inputs: Mapping[str, InputSnapshot]) -> dict[str, InputRows]:
     """All the rows of the inputs that are read whole, and none of the divided ones."""
     files = {name: (file for part in seen.slices.values() for file in part) for name, seen in inputs.items()}
-    return {name: Part(() if name in slicing.divided else tuple(found)) for name, found in files.items()}
+    return {name: InputRows(() if name in slicing.divided else tuple(found)) for name, found in files.items()}
 
 
-def count_rows(part: Part, seen: Seen) -> int:
+def count_rows(part: InputRows, seen: InputSnapshot) -> int:
     return sum(seen.months[file.key].get(part.month, 0) if part.month else file.rows for file in part.files)
 
 
-def _files_by_month(seen: Seen) -> dict[str, list[DataFile]]:
+def _files_by_month(seen: InputSnapshot) -> dict[str, list[DataFile]]:
     found: dict[str, list[DataFile]] = {}
     for files in seen.slices.values():
         for file in files:

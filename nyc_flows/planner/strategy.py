@@ -5,11 +5,11 @@ from itertools import combinations, islice, product
 
 from sqlglot import exp
 
+from nyc_flows.model.schema import TIME_TYPES, Schema
 from nyc_flows.planner.clauses import aggregates
 from nyc_flows.planner.combine import Describe, combine
 from nyc_flows.planner.slicing import Slicing
 from nyc_flows.planner.split import Division, NotSplitError
-from nyc_flows.schema import TIME_TYPES, Schema
 from nyc_flows.sql import catalog
 from nyc_flows.sql.analysis import Analysis
 from nyc_flows.sql.query import input_name

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from nyc_flows.digest import digest
-from nyc_flows.read.groups import Group
-from nyc_flows.read.kinds import Finding, Findings, Target
-from nyc_flows.read.source import Listed
-from nyc_flows.store.manifest import DataFile, Slice
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import DataFile, Slice
+from nyc_flows.read.inference.kinds import Finding, Findings, Target
+from nyc_flows.read.listing.groups import Group
+from nyc_flows.read.listing.source import Listed
 
 
 @dataclass(frozen=True)

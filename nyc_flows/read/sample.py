@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.read.drift import table_columns
-from nyc_flows.read.kinds import Findings
-from nyc_flows.read.parse import Blocks, Writer, convert_files
-from nyc_flows.read.reading import Converted, Reading
-from nyc_flows.read.source import Fetched, Listed, Source
+from nyc_flows.model.manifest import Content, Slice
+from nyc_flows.read.formats.parse import Blocks, Writer, convert_files
+from nyc_flows.read.inference.drift import table_columns
+from nyc_flows.read.inference.kinds import Findings
+from nyc_flows.read.inference.reading import Converted, Reading
+from nyc_flows.read.listing.source import Fetched, Listed, Source
 from nyc_flows.spec.components import Read
-from nyc_flows.store.manifest import Content, Slice
 from nyc_flows.store.store import Store
 
 _MOST_OBJECTS = 12

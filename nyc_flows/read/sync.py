@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 
-from nyc_flows.digest import digest
-from nyc_flows.read.changes import SETTINGS_CHANGED, Changes, parsing_digest, settings_digest
-from nyc_flows.read.drift import refuse_conflicts, table_columns, table_notes
-from nyc_flows.read.keys import month_of
-from nyc_flows.read.kinds import Findings, casts_exactly, declared_types, targets_of, unite
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import Content, Slice
+from nyc_flows.model.plan import Plan
+from nyc_flows.model.schema import Schema
+from nyc_flows.read.inference.drift import refuse_conflicts, table_columns, table_notes
+from nyc_flows.read.inference.kinds import Findings, casts_exactly, declared_types, targets_of, unite
+from nyc_flows.read.listing.changes import SETTINGS_CHANGED, Changes, parsing_digest, settings_digest
+from nyc_flows.read.listing.keys import month_of
+from nyc_flows.read.listing.own_files import own_files
+from nyc_flows.read.listing.source import Source
 from nyc_flows.read.origin import Origin, objects_of, origin_of, stamp_of
-from nyc_flows.read.own_files import own_files
-from nyc_flows.read.source import Source
 from nyc_flows.read.tasks import Parse, Recast, Work, carry_out
-from nyc_flows.runner.job import Built, Job, Pending
-from nyc_flows.schema import Schema
+from nyc_flows.runner.job import Built, Job
 from nyc_flows.spec.components import Read
 from nyc_flows.spec.project import Project
-from nyc_flows.store.manifest import Content, Slice
 from nyc_flows.store.store import Store
 
 
@@ -23,26 +24,26 @@ def source_digest(project: Project, read: Read) -> str:
     return settings_digest(project, read)
 
 
-def pending(job: Job) -> Pending:
+def pending(job: Job) -> Plan:
     read = _read_of(job)
     if _reads_database(read):
-        from nyc_flows.read import database
+        from nyc_flows.read.database import load as database
 
         return database.pending(job)
     changes, source = _changes(job, read), source_digest(job.project, read)
     cause = digest(source, list(changes.groups))
     if not changes.is_empty:
         months = tuple(sorted(filter(None, changes.counts)))
-        return Pending(changes.reasons(), len(changes.groups) - len(changes.kept), cause, months)
+        return Plan(changes.reasons(), len(changes.groups) - len(changes.kept), cause, months)
     if job.previous and job.previous.source != source:
-        return Pending((SETTINGS_CHANGED,), 0, cause, bookkeeping=True)
-    return Pending(slices=0, cause=cause)
+        return Plan((SETTINGS_CHANGED,), 0, cause, record_only=True)
+    return Plan(goal=cause)
 
 
 def build(job: Job) -> Built:
     read = _read_of(job)
     if _reads_database(read):
-        from nyc_flows.read import database
+        from nyc_flows.read.database import load as database
 
         return database.build(job)
     changes = _changes(job, read)
@@ -58,7 +59,7 @@ def build(job: Job) -> Built:
 
 def sample(project: Project, read: Read, store: Store, rows: int) -> Content:
     if _reads_database(read):
-        from nyc_flows.read import database
+        from nyc_flows.read.database import load as database
 
         return database.sample(project, read, store, rows)
     from nyc_flows.read.sample import sample_objects

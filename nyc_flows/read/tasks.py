@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError
-from nyc_flows.read.groups import Group
-from nyc_flows.read.kinds import Findings, Target, unite
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import Slice
+from nyc_flows.model.schema import Column, select_as
+from nyc_flows.read.inference.kinds import Findings, Target, unite
+from nyc_flows.read.listing.groups import Group
+from nyc_flows.read.listing.source import Source
 from nyc_flows.read.origin import Origin, origin_of
-from nyc_flows.read.source import Source
 from nyc_flows.runner.job import Job
-from nyc_flows.schema import Column, select_as
-from nyc_flows.store.manifest import Slice
 from nyc_flows.store.staging import Staging
 from nyc_flows.store.store import scan
 
@@ -46,8 +46,8 @@ class Parse:
         return sum(listed.size for listed in self.group.objects) // _BYTES_PER_ROW
 
     def run(self, bench: _Bench, others: Findings) -> Slice:
-        from nyc_flows.read.parse import Writer, convert_files
-        from nyc_flows.read.reading import Reading
+        from nyc_flows.read.formats.parse import Writer, convert_files
+        from nyc_flows.read.inference.reading import Reading
 
         reading = Reading(self.source.spec, others, unite([self.known]))
         writer = Writer(bench.staging.store, bench.staging.table, bench.connection, reading)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from nyc_flows.connections.objects import MissingObjectError
-from nyc_flows.errors import ConflictError, FlowsError, Location, TransientError
+from nyc_flows.model.errors import ConflictError, FlowsError, Location, TransientError
 from nyc_flows.read import sync
-from nyc_flows.runner.checks import CheckFailure
+from nyc_flows.runner.checks import CheckError
 from nyc_flows.runner.failures import record_failure
 from nyc_flows.runner.job import Job
 from nyc_flows.runner.sources import read_inputs, settings_digest
@@ -63,7 +63,7 @@ def explain(project: Project, component: Component, error: Exception) -> FlowsEr
     else:
         message = f"{type(error).__name__}: {error}"
     message = project.secrets.redact(message)
-    return CheckFailure(message, error.results) if isinstance(error, CheckFailure) else FlowsError(message)
+    return CheckError(message, error.results) if isinstance(error, CheckError) else FlowsError(message)
 
 
 def _engine_message(error: Exception) -> str:
@@ -83,7 +83,7 @@ def _circumstances(project: Project, store: Store, component: Component) -> tupl
         settings = settings_digest(project, component, read_inputs(project, store, component).values())
         if isinstance(component, Read):
             built = read_snapshot(store, component.ref).manifest
-            cause = sync.pending(Job(project, component, store, built.content if built else None)).cause
+            cause = sync.pending(Job(project, component, store, built.content if built else None)).goal
     except Exception:
         # Most likely the fault that is being recorded. The digests so far are what a sensor will find too.
         return settings, cause

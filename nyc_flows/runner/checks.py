@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from nyc_flows.digest import digest
 from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError, Location
+from nyc_flows.model.digest import digest
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.manifest import REJECTS, CheckResult, Content
+from nyc_flows.model.schema import Column, Schema, find_column, literal, quote
 from nyc_flows.runner.job import Job
-from nyc_flows.runner.reading import Reading, local_paths
-from nyc_flows.schema import Column, Schema, find_column, literal, quote
 from nyc_flows.spec.common import Check
 from nyc_flows.spec.components import Read, Table
 from nyc_flows.sql.query import define_input, view_name
-from nyc_flows.store.manifest import REJECTS, CheckResult, Content
+from nyc_flows.store.scan import Scan, local_paths
 from nyc_flows.store.store import Store
 
 _SAMPLE_ROWS = 5
@@ -26,7 +26,7 @@ _INPUT = "candidate"
 _ALL_ROWS = f"FROM {quote(view_name(_INPUT))}"
 
 
-class CheckFailure(FlowsError):
+class CheckError(FlowsError):
     def __init__(self, message: str, results: tuple[CheckResult, ...]) -> None:
         super().__init__(message)
         self.results = results
@@ -52,7 +52,7 @@ def check_names(table: Table) -> list[tuple[str, str]]:
 
 
 def run_checks(job: Job, content: Content, earlier: Sequence[CheckResult]) -> tuple[CheckResult, ...]:
-    """Raises CheckFailure if one of severity error fails."""
+    """Raises CheckError if one of severity error fails."""
     names = check_names(job.table)
     counted = {result.recipe: result.by_file for result in earlier}
     results = tuple(
@@ -62,7 +62,7 @@ def run_checks(job: Job, content: Content, earlier: Sequence[CheckResult]) -> tu
     if _REJECTED in names:
         results += (_rejected(job, content),)
     if failed := [result for result in results if not result.passed and result.severity == "error"]:
-        raise CheckFailure(" ".join([*map(_describe, failed), "The table keeps its last good version."]), results)
+        raise CheckError(" ".join([*map(_describe, failed), "The table keeps its last good version."]), results)
     return results
 
 
@@ -95,9 +95,9 @@ def _value(value: str | bool | int, column: Column) -> str:
 
 
 def _unexpected(table: Table, condition: str, columns: Schema, where: Location) -> FailingRows:
+    from nyc_flows.dialects.translate import translate
     from nyc_flows.planner.strategy import choose_slicing
     from nyc_flows.sql.analysis import analyse
-    from nyc_flows.sql.translate import translate
 
     inputs = {_INPUT: columns}
     query = translate(f"SELECT * FROM {{{{{_INPUT}}}}} WHERE NOT ({condition}\n)", table.dialect, inputs, where)
@@ -118,13 +118,13 @@ def _run(
     by_file: dict[str, int] = {}
     if failing.rowwise:
         known = counted.get(recipe, {})
-        new = [Reading((file,), content.columns) for file in content.files if file.key not in known]
+        new = [Scan((file,), content.columns) for file in content.files if file.key not in known]
         known = known | dict(zip((r.files[0].key for r in new), _counts(job, failing.query, new), strict=True))
         by_file = {file.key: known[file.key] for file in content.files}
         count = sum(by_file.values())
-        suspects = Reading(tuple(file for file in content.files if by_file[file.key])[-1:], content.columns)
+        suspects = Scan(tuple(file for file in content.files if by_file[file.key])[-1:], content.columns)
     else:
-        suspects = Reading(content.files, content.columns)
+        suspects = Scan(content.files, content.columns)
         (count,) = _counts(job, failing.query, [suspects])
     tolerate = check.tolerate
     allowed = tolerate if isinstance(tolerate, int) else float(tolerate.rstrip("% ")) * content.rows / 100
@@ -141,7 +141,7 @@ def _run(
 
 
 def _rejected(job: Job, content: Content) -> CheckResult:
-    rejects = Reading(tuple(file for part in content.slices for file in part.rejects)[:_SAMPLE_ROWS], REJECTS)
+    rejects = Scan(tuple(file for part in content.slices for file in part.rejects)[:_SAMPLE_ROWS], REJECTS)
     return CheckResult(
         name=_REJECTED[0],
         description=_REJECTED[1],
@@ -152,19 +152,19 @@ def _rejected(job: Job, content: Content) -> CheckResult:
     )
 
 
-def _counts(job: Job, query: str, readings: Sequence[Reading]) -> list[int]:
+def _counts(job: Job, query: str, readings: Sequence[Scan]) -> list[int]:
     groups = batches(readings, lambda reading: sum(file.rows for file in reading.files))
     tasks = [partial(_fetch, job.store, f"SELECT count(*) FROM (\n{query}\n)", group) for group in groups]
     return [n for rows in job.engine.run(tasks) for (n,) in rows]
 
 
-def _sample(job: Job, query: str, reading: Reading) -> tuple[dict[str, str | None], ...]:
+def _sample(job: Job, query: str, reading: Scan) -> tuple[dict[str, str | None], ...]:
     text = f"SELECT left(CAST(COLUMNS(*) AS VARCHAR), {_SAMPLE_WIDTH}) FROM (\n{query}\n) LIMIT {_SAMPLE_ROWS}"
     (rows,) = job.engine.run([partial(_fetch, job.store, text, [reading])])
     return tuple(dict(zip((c.name for c in reading.columns), row, strict=True)) for row in rows)
 
 
-def _fetch(store: Store, query: str, readings: Sequence[Reading], duck: Duck) -> list[tuple[Any, ...]]:
+def _fetch(store: Store, query: str, readings: Sequence[Scan], duck: Duck) -> list[tuple[Any, ...]]:
     rows = []
     with local_paths(store, readings) as paths, duck.connect(only=paths.values()) as connection:
         for reading in readings:

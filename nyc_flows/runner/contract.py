@@ -1,9 +1,10 @@
 """What a feed owes its subscribers: that it stays, with the columns that they read."""
 
-from nyc_flows.errors import FlowsError, ProjectError
+from nyc_flows.model.errors import FlowsError, ProjectError
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Schema
 from nyc_flows.runner.sources import source_digest
-from nyc_flows.schema import Schema
-from nyc_flows.spec.components import Component, Feed, Ref, Transform
+from nyc_flows.spec.components import Component, Feed, Transform
 from nyc_flows.spec.project import Project
 from nyc_flows.store.notes import handover_note
 from nyc_flows.store.store import Store
@@ -70,7 +71,7 @@ def _columns_read(project: Project, store: Store, reader: Component, feed: Feed,
 
 
 def _compiled_reads(project: Project, store: Store, reader: Transform, given: dict[str, Schema]) -> dict[str, Schema]:
-    from nyc_flows.runner.program import compile_program
+    from nyc_flows.steps.transform.program import compile_program
 
     inputs = {
         name: given.get(name) or read_snapshot(store, project.table(ref).ref).require().content.columns

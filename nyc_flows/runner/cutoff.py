@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from nyc_flows.engines.fingerprint import Fingerprint
+from nyc_flows.model.manifest import Content, Slice
 from nyc_flows.runner.job import Job
-from nyc_flows.runner.probes import fingerprints
-from nyc_flows.runner.reading import Reading
-from nyc_flows.store.manifest import Content, Slice
+from nyc_flows.steps.transform.probes import fingerprints
+from nyc_flows.store.scan import Scan
 
 
 def keep_equal_slices(job: Job, content: Content) -> tuple[Content, bool]:
@@ -35,9 +35,7 @@ def _replaced(content: Content, other: Content) -> dict[str, Slice]:
 def _fingerprints(
     job: Job, content: Content, slices: dict[str, Slice], keys: set[str]
 ) -> dict[str, Fingerprint | None]:
-    readings = {
-        key: Reading(slices[key].files, content.columns, ordered=content.ordered) for key in keys & slices.keys()
-    }
+    readings = {key: Scan(slices[key].files, content.columns, ordered=content.ordered) for key in keys & slices.keys()}
     return dict(zip(readings, fingerprints(job.engine, job.store, readings.values()), strict=True))
 
 

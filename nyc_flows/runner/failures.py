@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.ref import Ref
 from nyc_flows.spec.connections import WebhookConnection
 from nyc_flows.spec.project import Project
 from nyc_flows.store.notes import Failure, failure_note

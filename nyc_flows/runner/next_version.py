@@ -3,15 +3,15 @@
 import uuid
 from datetime import UTC, datetime
 
+from nyc_flows.model.manifest import Manifest
+from nyc_flows.model.outcome import Outcome, outcome_of
 from nyc_flows.read import sync
 from nyc_flows.runner.checks import run_checks
 from nyc_flows.runner.contract import feeds_of, refuse_broken_columns
 from nyc_flows.runner.cutoff import keep_equal_slices
 from nyc_flows.runner.job import Built, Job
-from nyc_flows.runner.outcome import Outcome, outcome_of
 from nyc_flows.runner.sources import checks_digest, is_current, read_inputs, source_digest
 from nyc_flows.spec.components import Feed, Read
-from nyc_flows.store.manifest import Manifest
 
 
 def next_version(job: Job, current: Manifest | None) -> Outcome:
@@ -53,6 +53,6 @@ def _build(job: Job) -> Built:
     if job.previous and not job.options.full and is_current(job.previous, source, inputs):
         return Built(job.previous, 0)
 
-    from nyc_flows.runner.transform import build_transform
+    from nyc_flows.steps.transform.step import build_transform
 
     return build_transform(job, job.table, inputs, source)

@@ -6,12 +6,12 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from nyc_flows import __version__
-from nyc_flows.digest import digest
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import Content, Manifest
 from nyc_flows.read import sync
 from nyc_flows.spec.components import Component, Read, Table, Transform, Write
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.targets import target_of
-from nyc_flows.store.manifest import Content, Manifest
 from nyc_flows.store.store import Store
 from nyc_flows.store.tables import read_snapshot
 from nyc_flows.transforms.source import code_digest

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from nyc_flows.model.manifest import Manifest
+from nyc_flows.model.outcome import ComponentStatus, outcome_of
+from nyc_flows.model.ref import Ref
 from nyc_flows.runner.attempts import explain
 from nyc_flows.runner.contract import refuse_removed_feeds
 from nyc_flows.runner.failures import retry_at
-from nyc_flows.runner.outcome import Standing, outcome_of
 from nyc_flows.runner.pending import pending_handover, pending_table
 from nyc_flows.runner.sources import read_inputs, settings_digest, source_digest
-from nyc_flows.spec.components import Component, Feed, Read, Ref, Transform, Write
+from nyc_flows.spec.components import Component, Feed, Read, Transform, Write
 from nyc_flows.spec.project import Project
 from nyc_flows.store.leases import is_running
-from nyc_flows.store.manifest import Manifest
 from nyc_flows.store.notes import Failure, failure_note, handover_note
 from nyc_flows.store.store import Store
 from nyc_flows.store.tables import read_snapshot
@@ -21,10 +22,10 @@ from nyc_flows.store.tables import read_snapshot
 Look = Callable[[Read | Write], bool]
 
 
-def survey(project: Project, refs: Iterable[Ref], *, look: Look) -> dict[Ref, Standing]:
+def survey(project: Project, refs: Iterable[Ref], *, look: Look) -> dict[Ref, ComponentStatus]:
     """`refs` has inputs first; any other input counts as it is stored. `look` picks the connectors to consult."""
     store = Store(project.store)
-    standings: dict[Ref, Standing] = {}
+    standings: dict[Ref, ComponentStatus] = {}
     for ref in refs:
         component = project.components[ref]
         inputs = [standings[source] for source in dict.fromkeys(component.inputs.values()) if source in standings]
@@ -32,7 +33,9 @@ def survey(project: Project, refs: Iterable[Ref], *, look: Look) -> dict[Ref, St
     return standings
 
 
-def _standing(project: Project, store: Store, component: Component, inputs: list[Standing], look: Look) -> Standing:
+def _standing(
+    project: Project, store: Store, component: Component, inputs: list[ComponentStatus], look: Look
+) -> ComponentStatus:
     ref = component.ref
     manifest = read_snapshot(store, ref).manifest if isinstance(component, Read | Transform) else None
     stored = _as_stored(store, component, manifest)
@@ -49,26 +52,32 @@ def _standing(project: Project, store: Store, component: Component, inputs: list
     return _judged(project, store, component, stored, manifest, look)
 
 
-def _as_stored(store: Store, component: Component, manifest: Manifest | None) -> Standing:
+def _as_stored(store: Store, component: Component, manifest: Manifest | None) -> ComponentStatus:
     ref = component.ref
     if manifest:
         was = outcome_of(ref, manifest)
         figures = (was.strategy, was.rows, was.slices, was.rejected, manifest.changed_at, manifest.data_version)
-        return Standing(ref, "up_to_date", *figures, notes=manifest.content.notes)
+        return ComponentStatus(ref, "up_to_date", *figures, notes=manifest.content.notes)
     if isinstance(component, Write | Feed) and (last := handover_note(store, ref).read()):
-        return Standing(ref, "up_to_date", None, last.rows, last.slices, 0, last.at, last.data_version, last.target)
-    return Standing(ref, "up_to_date")
+        return ComponentStatus(
+            ref, "up_to_date", None, last.rows, last.slices, 0, last.at, last.data_version, last.target
+        )
+    return ComponentStatus(ref, "up_to_date")
 
 
-def _is_built(project: Project, store: Store, source: Ref, surveyed: list[Standing]) -> bool:
+def _is_built(project: Project, store: Store, source: Ref, surveyed: list[ComponentStatus]) -> bool:
     if any(standing.ref == source for standing in surveyed):
         return True
     return read_snapshot(store, project.table(source).ref).manifest is not None
 
 
 def _waiting(
-    project: Project, component: Component, stored: Standing, manifest: Manifest | None, unsettled: list[Standing]
-) -> Standing:
+    project: Project,
+    component: Component,
+    stored: ComponentStatus,
+    manifest: Manifest | None,
+    unsettled: list[ComponentStatus],
+) -> ComponentStatus:
     # It can join the run that its inputs are due for, which another flow's inputs do not share.
     due = all(source.due and source.ref.flow == stored.ref.flow for source in unsettled)
     if failed := [source for source in unsettled if source.state in ("error", "blocked")]:
@@ -82,13 +91,13 @@ def _waiting(
     return replace(stored, state="out_of_date", reasons=reasons, to_compute=None, due=due)
 
 
-def _expected_of(source: Standing) -> list[str]:
+def _expected_of(source: ComponentStatus) -> list[str]:
     return [f"{month} changed in {source.ref.name}" for month in source.months] or [f"{source.ref} may change"]
 
 
 def _judged(
-    project: Project, store: Store, component: Component, stored: Standing, manifest: Manifest | None, look: Look
-) -> Standing:
+    project: Project, store: Store, component: Component, stored: ComponentStatus, manifest: Manifest | None, look: Look
+) -> ComponentStatus:
     failure = failure_note(store, component.ref).read()
     looked = isinstance(component, Read | Write) and look(component)
     settings = ""
@@ -106,15 +115,20 @@ def _judged(
         return _failed(stored, str(explain(project, component, error)), failure, settings)
     if pending.strategy:
         stored = replace(stored, strategy=pending.strategy, notes=pending.notes)
-    if failure and pending.reasons and (failure.settings, failure.cause) == (settings, pending.cause):
+    if failure and pending.reasons and (failure.settings, failure.cause) == (settings, pending.goal):
         return _failed(replace(stored, reasons=pending.reasons), failure.message, failure, settings)
-    if not pending.reasons or pending.bookkeeping:
-        return replace(stored, due=pending.bookkeeping or failure is not None)
+    if not pending.reasons or pending.record_only:
+        return replace(stored, due=pending.record_only or failure is not None)
     return replace(
-        stored, state="out_of_date", reasons=pending.reasons, months=pending.months, to_compute=pending.slices, due=True
+        stored,
+        state="out_of_date",
+        reasons=pending.reasons,
+        months=pending.months,
+        to_compute=pending.to_compute,
+        due=True,
     )
 
 
-def _failed(stored: Standing, message: str, failure: Failure | None, settings: str) -> Standing:
+def _failed(stored: ComponentStatus, message: str, failure: Failure | None, settings: str) -> ComponentStatus:
     due = failure is None or failure.settings != settings or datetime.now(UTC) >= retry_at(failure)
     return replace(stored, state="error", error=message, to_compute=None, due=due)

@@ -6,19 +6,21 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import CheckResult, Manifest
+from nyc_flows.model.outcome import Outcome, outcome_of
+from nyc_flows.model.plan import RunOptions
+from nyc_flows.model.ref import Ref
 from nyc_flows.runner.attempts import attempt
 from nyc_flows.runner.contract import refuse_broken_columns, refuse_removed_feeds
 from nyc_flows.runner.failures import record_success
-from nyc_flows.runner.job import Job, Options
+from nyc_flows.runner.job import Job
 from nyc_flows.runner.next_version import next_version
-from nyc_flows.runner.outcome import Outcome, outcome_of
 from nyc_flows.runner.sources import read_inputs, settings_digest
-from nyc_flows.spec.components import Feed, Ref, Write
+from nyc_flows.spec.components import Feed, Write
 from nyc_flows.spec.project import Project
 from nyc_flows.store import tables
 from nyc_flows.store.leases import lease
-from nyc_flows.store.manifest import CheckResult, Manifest
 from nyc_flows.store.notes import Handover, handover_note
 from nyc_flows.store.store import Store
 from nyc_flows.store.tables import Snapshot, read_snapshot
@@ -49,7 +51,7 @@ class Candidate:
         return self.outcome.manifest.checks if self.outcome.manifest and self.outcome.state != "paused" else ()
 
 
-def prepare(project: Project, ref: Ref, options: Options) -> Candidate:
+def prepare(project: Project, ref: Ref, options: RunOptions) -> Candidate:
     store = Store(project.store)
     return attempt(project, store, project.components[ref], lambda: _prepare(project, store, ref, options))
 
@@ -63,7 +65,7 @@ def commit(candidate: Candidate) -> Outcome:
     return attempt(job.project, job.store, job.table, step)
 
 
-def deliver(project: Project, ref: Ref, options: Options) -> Outcome:
+def deliver(project: Project, ref: Ref, options: RunOptions) -> Outcome:
     from nyc_flows.write import delivery
 
     def step(store: Store, write: Write) -> Outcome:
@@ -91,7 +93,7 @@ def publish(project: Project, ref: Ref) -> Outcome:
     return _hand_over(project, ref, step)
 
 
-def update_all(project: Project, refs: Iterable[Ref], options: Options) -> dict[Ref, Outcome]:
+def update_all(project: Project, refs: Iterable[Ref], options: RunOptions) -> dict[Ref, Outcome]:
     """Every step in turn, without Dagster. `refs` has inputs before their readers."""
     outcomes: dict[Ref, Outcome] = {}
     for ref in refs:
@@ -111,7 +113,7 @@ def update_all(project: Project, refs: Iterable[Ref], options: Options) -> dict[
     return outcomes
 
 
-def _prepare(project: Project, store: Store, ref: Ref, options: Options) -> Candidate:
+def _prepare(project: Project, store: Store, ref: Ref, options: RunOptions) -> Candidate:
     started = time.monotonic()
     with ExitStack() as held:
         if ref not in project.held:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from nyc_flows.errors import ProjectError, suggest
+from nyc_flows.model.errors import ProjectError, suggest
 from nyc_flows.spec.document import Document, KeyPath
 
 T = TypeVar("T")

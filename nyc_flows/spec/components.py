@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
-from nyc_flows.errors import Location, ProjectError
+from nyc_flows.model.errors import Location, ProjectError
+from nyc_flows.model.ref import Ref
 from nyc_flows.spec.base import Dialect
 from nyc_flows.spec.common import EngineSpec
 from nyc_flows.spec.document import Document
@@ -13,16 +14,6 @@ from nyc_flows.spec.files import FeedSpec
 from nyc_flows.spec.read import ReadSpec
 from nyc_flows.spec.transform import TransformSpec
 from nyc_flows.spec.write import WriteSpec
-
-
-class Ref(NamedTuple):
-    """A component's name, in the letter case that its flow wrote it in."""
-
-    flow: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.flow}.{self.name}"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from nyc_flows.errors import Location, ProjectError
+from nyc_flows.model.errors import Location, ProjectError
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from nyc_flows.errors import Location, ProjectError, suggest
-from nyc_flows.spec.components import BrokenFlow, Feed, Flow, Ref, Transform, Write
+from nyc_flows.model.errors import Location, ProjectError, suggest
+from nyc_flows.model.ref import Ref
+from nyc_flows.spec.components import BrokenFlow, Feed, Flow, Transform, Write
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.references import find_references
 from nyc_flows.spec.targets import target_of

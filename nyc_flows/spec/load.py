@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from nyc_flows.errors import Location, ProjectError
+from nyc_flows.model.errors import Location, ProjectError
 from nyc_flows.spec.base import validate
 from nyc_flows.spec.components import BrokenFlow, Flow
 from nyc_flows.spec.connections import ConnectionSpec, DatabaseConnection, DuckDBConnection, FolderConnection

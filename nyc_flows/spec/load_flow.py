@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nyc_flows.errors import Location, ProjectError, suggest
+from nyc_flows.model.errors import Location, ProjectError, suggest
+from nyc_flows.model.ref import Ref
 from nyc_flows.spec.base import validate
 from nyc_flows.spec.common import EngineSpec
-from nyc_flows.spec.components import BrokenFlow, Component, Feed, Flow, Read, Ref, Transform, Write
+from nyc_flows.spec.components import BrokenFlow, Component, Feed, Flow, Read, Transform, Write
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.document import Document, read_document, read_text
 from nyc_flows.spec.files import FlowFile

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nyc_flows.errors import Location, ProjectError
+from nyc_flows.model.errors import Location, ProjectError
 
 
 def expand_location(settings: Any, where: Location) -> Any:

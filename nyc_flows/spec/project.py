@@ -6,9 +6,10 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from nyc_flows.errors import ProjectError, suggest
+from nyc_flows.model.errors import ProjectError, suggest
+from nyc_flows.model.ref import Ref
 from nyc_flows.spec.common import EngineSpec
-from nyc_flows.spec.components import BrokenFlow, Component, Feed, Flow, Read, Ref, Table, Transform, Write
+from nyc_flows.spec.components import BrokenFlow, Component, Feed, Flow, Read, Table, Transform, Write
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.secrets import Secrets
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from nyc_flows.errors import suggest
+from nyc_flows.model.errors import suggest
 from nyc_flows.spec.base import Names, Spec, mistake
 from nyc_flows.spec.common import TableSpec
 from nyc_flows.spec.refresh import Refresh

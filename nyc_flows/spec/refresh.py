@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, model_validator
 
-from nyc_flows.errors import suggest
+from nyc_flows.model.errors import suggest
 from nyc_flows.spec.base import Spec, mistake
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}

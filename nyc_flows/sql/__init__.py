@@ -1,1 +1,1 @@
-"""Queries in any dialect, turned into DuckDB SQL that means the same."""
+"""What DuckDB says of a query: its syntax tree, its columns, and the input columns that it reads."""

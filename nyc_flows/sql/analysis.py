@@ -9,7 +9,7 @@ from sqlglot.optimizer.pushdown_projections import pushdown_projections
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from nyc_flows.schema import Schema
+from nyc_flows.model.schema import Schema
 from nyc_flows.sql import catalog
 from nyc_flows.sql.describe import gives
 from nyc_flows.sql.query import Query, input_name, view_name

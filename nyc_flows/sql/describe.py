@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError
-from nyc_flows.schema import Schema, no_rows, stored_type
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.schema import Schema, no_rows, stored_type
 from nyc_flows.sql.query import define_input
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import duckdb
 
-from nyc_flows.errors import FlowsError, suggest
-from nyc_flows.schema import Column, Schema, literal, quote, stored_schema
-from nyc_flows.sql.mistake import Mistake, not_an_input, not_one_select
+from nyc_flows.model.errors import FlowsError, suggest
+from nyc_flows.model.schema import Column, Schema, literal, quote, stored_schema
+from nyc_flows.sql.errors import QueryError, not_an_input, not_one_select
 from nyc_flows.sql.query import input_name, view_name
 
 _Node = dict[str, Any]
@@ -41,9 +41,9 @@ def bind(connection: duckdb.DuckDBPyConnection, sql: str, inputs: Mapping[str, S
     try:
         columns = stored_schema(connection.sql(sql))
     except duckdb.Error as error:
-        raise Mistake(explain(error, inputs), _line_of_error(connection, sql)) from None
+        raise QueryError(explain(error, inputs), _line_of_error(connection, sql)) from None
     except FlowsError as error:
-        raise Mistake(error.message) from None
+        raise QueryError(error.message) from None
     return tuple(Column(_hide_views(name), type_) for name, type_ in columns)
 
 
@@ -62,9 +62,11 @@ def _parse(connection: duckdb.DuckDBPyConnection, text: str) -> _Node:
     parsed = json.loads(serialized)
     if parsed["error"] and parsed["error_type"] == "parser":
         line = text.count("\n", 0, int(parsed.get("position", 0))) + 1
-        raise Mistake(f"DuckDB cannot read this: {_hide_views(parsed['error_message'])}.", line)
+        raise QueryError(f"DuckDB cannot read this: {_hide_views(parsed['error_message'])}.", line)
     if parsed["error"] and re.search(r"\bpivot(_wider)?\b", text, re.IGNORECASE):
-        raise Mistake("A table's columns cannot depend on its data. List the values to PIVOT on: ON x IN ('a', 'b').")
+        raise QueryError(
+            "A table's columns cannot depend on its data. List the values to PIVOT on: ON x IN ('a', 'b')."
+        )
     if parsed["error"] or len(parsed["statements"]) != 1:
         raise not_one_select()
     return parsed["statements"][0]
@@ -97,15 +99,15 @@ def _check(node: _Node, ctes: frozenset[str], inputs: Collection[str], sql: byte
                 raise not_an_input(_hide_views(".".join(path)), inputs, line())
         case {"type": "TABLE_FUNCTION", "function": {"function_name": name}} if name not in _PURE_TABLE_FUNCTIONS:
             allowed = ", ".join(_PURE_TABLE_FUNCTIONS)
-            raise Mistake(
+            raise QueryError(
                 f"A query reads only its inputs, so FROM cannot call {name}(). It may call {allowed}.", line()
             )
         case {"type": "FUNCTION", "function_name": name} if _READS_THE_CATALOG.fullmatch(name):
-            raise Mistake(f"A query reads only its inputs, so it cannot call {name}().", line())
+            raise QueryError(f"A query reads only its inputs, so it cannot call {name}().", line())
         case {"type": "SHOW_REF"}:
             raise not_one_select(line())
         case {"class": "PARAMETER"}:
-            raise Mistake("A query takes no parameters. Write the value in its place.", line())
+            raise QueryError("A query takes no parameters. Write the value in its place.", line())
 
 
 def _name_input(node: _Node) -> list[tuple[int, int, str]]:

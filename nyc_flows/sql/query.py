@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from nyc_flows.schema import Schema, quote
+from nyc_flows.model.schema import Schema, quote
 
 
 @dataclass(frozen=True)

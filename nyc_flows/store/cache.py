@@ -17,9 +17,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nyc_flows.connections.objects import Objects
-from nyc_flows.digest import digest
-from nyc_flows.errors import FlowsError
-from nyc_flows.store.manifest import DataFile
+from nyc_flows.model.digest import digest
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import DataFile
 
 _DOWNLOADS = 8
 _DEFAULT_GB = "10"

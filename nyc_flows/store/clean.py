@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from nyc_flows.connections.objects import Entry
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.ref import Ref
 from nyc_flows.store import leases
 from nyc_flows.store.staging import SPARED_FOR, Staging
 from nyc_flows.store.store import Store, side_folder, table_folder

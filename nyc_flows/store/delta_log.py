@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nyc_flows import __version__
-from nyc_flows.schema import Schema, children
-from nyc_flows.spec.components import Ref
-from nyc_flows.store.manifest import DataFile
+from nyc_flows.model.manifest import DataFile
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Schema, children
 from nyc_flows.store.store import Store, table_folder
 
 if TYPE_CHECKING:

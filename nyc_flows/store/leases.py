@@ -8,8 +8,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.ref import Ref
 from nyc_flows.store.notes import notes_folder
 from nyc_flows.store.store import Store
 

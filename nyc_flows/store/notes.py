@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from nyc_flows.schema import Schema
-from nyc_flows.spec.components import Ref
-from nyc_flows.store.manifest import Record
+from nyc_flows.model.manifest import Record
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Schema
 from nyc_flows.store.store import Store
 
 R = TypeVar("R", bound=Record)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from nyc_flows.connections.objects import Entry
-from nyc_flows.spec.components import Ref
-from nyc_flows.store.manifest import Slice
+from nyc_flows.model.manifest import Slice
+from nyc_flows.model.ref import Ref
 from nyc_flows.store.store import Store, side_folder, table_folder
 
 # `clean` spares noted slices for longer than a run may take them up, so that it never removes one in use.

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.objects import Objects
-from nyc_flows.schema import Schema, literal, no_rows, quote
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.manifest import ColumnStats, DataFile
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Schema, literal, no_rows, quote
 from nyc_flows.store.bucket import BucketFolder, aws_settings
-from nyc_flows.store.manifest import ColumnStats, DataFile
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

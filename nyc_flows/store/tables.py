@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import FORMAT, Manifest
+from nyc_flows.model.ref import Ref
 from nyc_flows.store import delta_log
-from nyc_flows.store.manifest import FORMAT, Manifest
 from nyc_flows.store.store import Store, side_folder, table_folder
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from nyc_flows.errors import Location
-from nyc_flows.schema import Schema
+from nyc_flows.dialects.translate import translate
+from nyc_flows.model.errors import Location
+from nyc_flows.model.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
-from nyc_flows.sql.translate import translate
 
 
 def compile_transform(transform: Transform, inputs: Mapping[str, Schema]) -> Query:

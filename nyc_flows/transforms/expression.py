@@ -4,7 +4,7 @@ from sqlglot import Dialect as SqlDialect
 from sqlglot.errors import TokenError
 from sqlglot.tokens import TokenType
 
-from nyc_flows.errors import FlowsError, Location
+from nyc_flows.model.errors import FlowsError, Location
 from nyc_flows.spec.base import Dialect
 
 _DEPTH = {

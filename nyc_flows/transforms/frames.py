@@ -5,7 +5,7 @@ from collections import Counter
 import pandas as pd
 import pyarrow as pa
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.components import Transform
 from nyc_flows.transforms.user_code import user_function
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from nyc_flows.errors import FlowsError, Location
-from nyc_flows.schema import TIME_TYPES, Column, Schema, find_column, quote
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.schema import TIME_TYPES, Column, Schema, find_column, quote
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.transforms.expression import one_expression

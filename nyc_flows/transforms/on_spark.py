@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import sqlglot
 from sqlglot import exp
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.schema import Schema
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.spec.references import replace_references
 from nyc_flows.sql.query import view_name

@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nyc_flows.digest import digest
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.digest import digest
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.components import Transform
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.transform import STEPS

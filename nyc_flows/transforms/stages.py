@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from nyc_flows.errors import FlowsError, Location
-from nyc_flows.schema import Column, Schema, find_column, quote
+from nyc_flows.dialects.translate import translate
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.schema import Column, Schema, find_column, quote
 from nyc_flows.spec.base import Dialect
 from nyc_flows.sql.query import Query, view_name
-from nyc_flows.sql.translate import translate
 
 Selection = Iterable[tuple[str, str]]
 """Pairs of a name and an expression."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from nyc_flows.errors import FlowsError, Location, TransientError
+from nyc_flows.model.errors import FlowsError, Location, TransientError
 from nyc_flows.spec.components import Transform
 from nyc_flows.transforms.source import code_files, find_module, import_folders, package_folder
 

@@ -4,21 +4,24 @@ from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 
-from nyc_flows.runner.job import Delivery, Options, Pending
-from nyc_flows.schema import Schema, find_column
+from nyc_flows.model.manifest import Manifest
+from nyc_flows.model.outcome import Delivery
+from nyc_flows.model.plan import Plan, RunOptions
+from nyc_flows.model.schema import Schema, find_column
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.project import Project
-from nyc_flows.store.manifest import Manifest
 from nyc_flows.store.store import Store
 from nyc_flows.write.files.layout import layout_of
 
 
-def deliver(project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: Options) -> Delivery:
+def deliver(
+    project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: RunOptions
+) -> Delivery:
     """`latest` reads the table's newest manifest. It is called after the receipt is read, so it is never older."""
     return _kind(write).deliver(project, write, store, latest, options)
 
 
-def pending(project: Project, write: Write, manifest: Manifest) -> Pending:
+def pending(project: Project, write: Write, manifest: Manifest) -> Plan:
     """Looks at the destination, and writes nothing."""
     return _kind(write).pending(project, write, manifest)
 

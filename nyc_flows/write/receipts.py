@@ -4,8 +4,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.store.manifest import Record
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import Record
 
 FORMAT = 1
 

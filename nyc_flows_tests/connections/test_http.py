@@ -4,8 +4,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from nyc_flows.errors import FlowsError, TransientError
-from nyc_flows.read import keys, source, sync
+from nyc_flows.model.errors import FlowsError, TransientError
+from nyc_flows.read import sync
+from nyc_flows.read.listing import keys, source
 from nyc_flows.store.store import Store
 from nyc_flows_tests.support.connector import Connector
 

@@ -3,7 +3,7 @@ from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 
 from nyc_flows.connections import probe
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows_tests.support.answering import answering
 from nyc_flows_tests.support.databases import only

@@ -5,7 +5,7 @@ import pytest
 
 from nyc_flows.connections import s3
 from nyc_flows.connections.objects import MissingObjectError
-from nyc_flows.errors import ConflictError, FlowsError, TransientError
+from nyc_flows.model.errors import ConflictError, FlowsError, TransientError
 from nyc_flows.spec.connections import S3Connection
 from nyc_flows_tests.support.answering import answering
 from nyc_flows_tests.support.servers import free_port

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nyc_flows.connections.webhook import post
-from nyc_flows.errors import FlowsError, TransientError
+from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import WebhookConnection
 from nyc_flows_tests.support.answering import answering
 from nyc_flows_tests.support.servers import free_port

@@ -13,7 +13,7 @@ from nyc_flows.spec.files import FlowFile, ProjectFile
 from nyc_flows.spec.load import load_project
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?:^`(?P<file>[^`\n]+)`:\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -55,7 +55,7 @@ def test_links_and_commands_exist(page):
 
 
 def test_the_command_reference_is_complete():
-    assert set(re.findall(r"^\| `([a-z]+) ", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)) == set(
+    assert set(re.findall(r"^\| `([a-z]+) ", (ROOT / "docs/reference/commands.md").read_text(), re.MULTILINE)) == set(
         cli.commands
     )
 

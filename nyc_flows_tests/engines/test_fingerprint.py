@@ -2,7 +2,7 @@ import duckdb
 import pytest
 
 from nyc_flows.engines.fingerprint import row_hash
-from nyc_flows.schema import Column
+from nyc_flows.model.schema import Column
 
 
 @pytest.mark.parametrize(("type_", "value"), [("VARCHAR", "{}"), ("BLOB", "encode({})"), ("VARCHAR[]", "[{}]")])

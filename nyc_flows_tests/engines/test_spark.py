@@ -8,10 +8,10 @@ import pytest
 from deltalake import DeltaTable
 
 from nyc_flows.engines.engine import open_engine
-from nyc_flows.engines.spark.tables import s3a_settings
-from nyc_flows.errors import FlowsError, Location, TransientError
+from nyc_flows.model.errors import FlowsError, Location, TransientError
 from nyc_flows.runner.survey import survey
 from nyc_flows.spec.common import EngineSpec
+from nyc_flows.store.spark_files import s3a_settings
 from nyc_flows.store.store import Store
 from nyc_flows_tests.promise.scenario import SOURCES, TRANSFORMS, Scenario
 from nyc_flows_tests.support.site import Site

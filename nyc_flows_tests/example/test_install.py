@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from nyc_flows.cli.init import init
-from nyc_flows.errors import ProjectError
 from nyc_flows.example.install import copy_example, ensure_samples
+from nyc_flows.model.errors import ProjectError
 from nyc_flows.spec.load import EXAMPLE, load_project
 
 

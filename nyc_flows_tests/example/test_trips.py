@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nyc_flows.errors import ProjectError
 from nyc_flows.example.install import copy_example
 from nyc_flows.example.tlc import TLC_URL, TlcMonths, parse_months
+from nyc_flows.model.errors import ProjectError
 
 
 @pytest.fixture

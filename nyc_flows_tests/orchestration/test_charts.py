@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from nyc_flows.orchestration.chart_axes import number_ticks, time_ticks
-from nyc_flows.orchestration.metadata import describe
+from nyc_flows.orchestration.ui.chart_axes import number_ticks, time_ticks
+from nyc_flows.orchestration.ui.metadata import describe
 
 SVG = "{http://www.w3.org/2000/svg}"
 

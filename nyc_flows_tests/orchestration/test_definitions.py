@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 from ruamel.yaml import YAML
 
-from nyc_flows.errors import ProjectError
+from nyc_flows.model.errors import ProjectError
 from nyc_flows.orchestration.instance import open_instance
 from nyc_flows.spec.load import EXAMPLE, load_project
 from nyc_flows_tests.support.orchestration import key

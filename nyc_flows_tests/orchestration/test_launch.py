@@ -146,7 +146,7 @@ def test_a_pause_holds_a_component_and_its_readers(stage):
 
 
 def test_a_database_is_read_once_and_left_out_when_unchanged(stage, monkeypatch):
-    from nyc_flows.read import database
+    from nyc_flows.read.database import load as database
 
     def change(statement):
         with duckdb.connect(stage.site.root / "db.duckdb") as connection:

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import dagster as dg
 import pytest
 
-from nyc_flows.orchestration import liveness, sensors
+from nyc_flows.orchestration import liveness
+from nyc_flows.orchestration.automation import sensors
 from nyc_flows_tests.support.orchestration import FLOW
 from nyc_flows_tests.support.servers import wait_for
 

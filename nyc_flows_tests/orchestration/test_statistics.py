@@ -1,4 +1,4 @@
-from nyc_flows.orchestration.statistics import column_statistics
+from nyc_flows.orchestration.ui.statistics import column_statistics
 
 
 def statistics(site, name):

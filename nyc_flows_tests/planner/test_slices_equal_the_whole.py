@@ -8,15 +8,15 @@ from random import Random
 import duckdb
 import pytest
 
+from nyc_flows.model.manifest import DataFile, InputSnapshot
+from nyc_flows.model.schema import Column, select_as, stored_schema, stored_type
 from nyc_flows.planner import months, split
 from nyc_flows.planner.combine import PARTIALS
 from nyc_flows.planner.slicing import wanted_slices
 from nyc_flows.planner.strategy import choose_slicing
-from nyc_flows.runner.reading import in_month, month_of
-from nyc_flows.schema import Column, select_as, stored_schema, stored_type
 from nyc_flows.sql.analysis import analyse
 from nyc_flows.sql.query import Query, define_input, view_name
-from nyc_flows.store.manifest import DataFile, Seen
+from nyc_flows.store.scan import in_month, month_of
 from nyc_flows_tests.promise.queries import Queries
 from nyc_flows_tests.promise.rows import COLUMNS, TIMES, random_rows
 
@@ -54,7 +54,7 @@ def seen(db, name, time):
     counts = db.sql(f"SELECT file, {month_of(time or SCHEMA[0])}, count(*) FROM {name} GROUP BY ALL").fetchall()
     probes = {key: {month: rows for other, month, rows in counts if other == key} for key, _, _ in counts}
     slices = {key: (DataFile(key=key, rows=1, size=1),) for key in probes}
-    return Seen(data_version="", columns=SCHEMA, slices=slices, months=probes)
+    return InputSnapshot(data_version="", columns=SCHEMA, slices=slices, months=probes)
 
 
 def by_slices(db, query, analysis, slicing):

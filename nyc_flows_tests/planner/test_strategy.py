@@ -4,13 +4,13 @@ import duckdb
 import pytest
 import sqlglot
 
-from nyc_flows.errors import Location
+from nyc_flows.dialects.translate import translate
+from nyc_flows.model.errors import Location
+from nyc_flows.model.schema import Column
 from nyc_flows.planner.strategy import choose_slicing
-from nyc_flows.schema import Column
 from nyc_flows.sql import catalog
 from nyc_flows.sql.analysis import analyse
 from nyc_flows.sql.describe import describe
-from nyc_flows.sql.translate import translate
 from nyc_flows.sql.verbatim import parse
 
 INPUTS = {

@@ -5,7 +5,7 @@ from random import Random
 
 import duckdb
 
-from nyc_flows.schema import select_as, stored_schema
+from nyc_flows.model.schema import select_as, stored_schema
 from nyc_flows_tests.promise.queries import Queries
 from nyc_flows_tests.promise.rows import COLUMNS, TIMES, plain, random_row, random_rows
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from nyc_flows.planner import split
-from nyc_flows.runner import probes
+from nyc_flows.steps.transform import probes
 from nyc_flows_tests.promise.scenario import Scenario
 from nyc_flows_tests.support.site import Site
 

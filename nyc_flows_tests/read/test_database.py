@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from nyc_flows.errors import FlowsError, TransientError
+from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.read import sync
 from nyc_flows.runner.job import Job
 from nyc_flows.store.store import Store

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.connector import Connector
 
 

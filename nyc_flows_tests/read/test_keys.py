@@ -1,8 +1,8 @@
 import pytest
 
-from nyc_flows.read.groups import GROUP_BYTES, GROUP_OBJECTS, SMALL_BYTES, group_objects
-from nyc_flows.read.keys import month_of
-from nyc_flows.read.source import Listed, Source
+from nyc_flows.read.listing.groups import GROUP_BYTES, GROUP_OBJECTS, SMALL_BYTES, group_objects
+from nyc_flows.read.listing.keys import month_of
+from nyc_flows.read.listing.source import Listed, Source
 from nyc_flows.spec.connections import FolderConnection
 from nyc_flows.spec.read import ReadSpec
 

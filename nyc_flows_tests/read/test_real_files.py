@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.connector import Connector
 
 

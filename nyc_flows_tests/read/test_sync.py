@@ -8,9 +8,9 @@ from datetime import date
 import pytest
 
 from nyc_flows.engines.engine import LocalEngine
-from nyc_flows.errors import ConflictError, FlowsError
+from nyc_flows.model.errors import ConflictError, FlowsError
 from nyc_flows.read import sync
-from nyc_flows.read.source import Source
+from nyc_flows.read.listing.source import Source
 from nyc_flows.store.store import Store
 from nyc_flows_tests.support.connector import Connector
 from nyc_flows_tests.support.site import Site
@@ -42,7 +42,7 @@ def test_only_what_changed_is_read(site, fetched):
     table.delete("2016-01/a.csv")
     pending, built = sync.pending(table.job()), table.sync()
     reasons = ("2016-01: 1 object deleted", "2016-02: 1 object changed", "2016-03: 1 object added")
-    assert (pending.reasons, pending.slices) == (built.reasons, built.computed) == (reasons, 2)
+    assert (pending.reasons, pending.to_compute) == (built.reasons, built.computed) == (reasons, 2)
     assert (built.months, built.content.months) == (("2016-01", "2016-02", "2016-03"), ("2016-02", "2016-03"))
     assert (fetched, table.rows) == (["2016-02/a.csv", "2016-03/a.csv"], [(22,), (3,), (0,)])
     assert table.sync(full=True).computed == 3
@@ -53,7 +53,7 @@ def test_only_settings_about_rows_cause_a_new_parse(site):
     table.configure(description="x", refresh="5m", priority=3, checks=[{"not_null": "n"}])
     assert not sync.pending(table.job()).reasons
     table.configure(glob="**/*.csv")
-    assert sync.pending(table.job()).bookkeeping
+    assert sync.pending(table.job()).record_only
     assert table.sync().computed == 0
     table.configure(schema={"n": "string"})
     built = table.sync()

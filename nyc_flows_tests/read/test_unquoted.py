@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from nyc_flows.read import chunks, unquoted
+from nyc_flows.read.formats import chunks, unquoted
 
 HEADER = "n,x,day,at,note\n"
 ROW = ["12", "-1.5", "2016-01-31", "2016-01-31 23:59:59", "text"]

@@ -5,9 +5,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from nyc_flows.read.columns import Texts
-from nyc_flows.read.kinds import ZONED, Finding, target_of
-from nyc_flows.read.values import Spelling
+from nyc_flows.read.inference.columns import Texts
+from nyc_flows.read.inference.kinds import ZONED, Finding, target_of
+from nyc_flows.read.inference.values import Spelling
 
 MISFIT = "misfit"
 

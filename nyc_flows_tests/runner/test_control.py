@@ -6,11 +6,11 @@ import duckdb
 import pytest
 
 from nyc_flows.connections.folder import Folder
-from nyc_flows.errors import TransientError
+from nyc_flows.model.errors import TransientError
+from nyc_flows.model.ref import Ref
 from nyc_flows.runner import failures
 from nyc_flows.runner.attempts import explain
 from nyc_flows.runner.survey import survey
-from nyc_flows.spec.components import Ref
 from nyc_flows.store.leases import lease
 from nyc_flows.store.store import Store
 

@@ -9,9 +9,9 @@ from datetime import timedelta
 import pytest
 from deltalake import DeltaTable
 
-from nyc_flows.runner.job import Options
+from nyc_flows.model.plan import RunOptions
+from nyc_flows.model.ref import Ref
 from nyc_flows.runner.update import commit, prepare
-from nyc_flows.spec.components import Ref
 from nyc_flows.store.clean import clean
 from nyc_flows.store.store import Store
 
@@ -20,7 +20,7 @@ RUN = """
 import os, signal, sys
 from pathlib import Path
 from nyc_flows.connections.folder import Folder
-from nyc_flows.runner.job import Options
+from nyc_flows.model.plan import RunOptions
 from nyc_flows.runner.update import update_all
 from nyc_flows.spec.load import load_project
 
@@ -41,7 +41,7 @@ def deadly(method):
 for name in ("write", "put"):
     setattr(Folder, name, deadly(getattr(Folder, name)))
 project = load_project(Path(root))
-sys.exit(any(outcome.error for outcome in update_all(project, project.select([]), Options()).values()))
+sys.exit(any(outcome.error for outcome in update_all(project, project.select([]), RunOptions()).values()))
 """
 OLD, NEW = [4.5, 7.5, 10.5, 20.5], [1.5, 2.5, 3.5]
 
@@ -102,7 +102,7 @@ def test_racing_runs_all_end_correct(rides, first_build):
 
 def test_a_slow_run_cannot_undo_a_newer_one(rides):
     rides.build("f.rides")
-    slow = prepare(rides.load(), Ref("f", "paid"), Options())
+    slow = prepare(rides.load(), Ref("f", "paid"), RunOptions())
     change(rides)
     rides.build()
     assert commit(slow).computed == 0
@@ -114,7 +114,7 @@ def test_clean_spares_a_running_build_and_then_removes_what_it_replaced(rides):
     change(rides)
     project, table = rides.load(), Ref("f", "rides")
     store, folder = Store(project.store), rides.root / "store/f/rides"
-    running = prepare(project, table, Options())
+    running = prepare(project, table, RunOptions())
     assert clean(store, table, [], timedelta(0)).skipped == "f.rides is running"
     commit(running)
     assert clean(store, table, [], timedelta(hours=1)).files == 0

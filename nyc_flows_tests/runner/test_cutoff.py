@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from deltalake import DeltaTable
 
-from nyc_flows.runner import probes, program, sources
+from nyc_flows.runner import sources
+from nyc_flows.steps.transform import probes, program
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from nyc_flows.errors import ProjectError
 from nyc_flows.inspection.feeds import catalog
+from nyc_flows.model.errors import ProjectError
 from nyc_flows_tests.support.site import PROJECT
 
 PUBLISHER = """

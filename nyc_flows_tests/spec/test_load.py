@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from nyc_flows.errors import ProjectError
+from nyc_flows.model.errors import ProjectError
 from nyc_flows.spec.document import read_document
 from nyc_flows.spec.json_schema import flow_schema, project_schema
 from nyc_flows.spec.load import EXAMPLE, find_project

@@ -10,8 +10,8 @@ import duckdb
 import pytest
 import sqlglot
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.schema import quote
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.schema import quote
 from nyc_flows_tests.support.dialects import Tables
 from nyc_flows_tests.support.spark import spark  # noqa: F401
 

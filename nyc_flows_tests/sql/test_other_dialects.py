@@ -8,7 +8,7 @@ import duckdb
 import pytest
 import sqlglot
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.dialects import Tables
 
 FAILS = object()

@@ -7,9 +7,9 @@ from deltalake import DeltaTable
 
 from nyc_flows.connections.objects import MissingObjectError
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import ConflictError
-from nyc_flows.schema import Column
-from nyc_flows.spec.components import Ref
+from nyc_flows.model.errors import ConflictError
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import Column
 from nyc_flows.store import tables
 from nyc_flows.store.store import Store, scan
 

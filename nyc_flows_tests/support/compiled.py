@@ -3,7 +3,7 @@
 import textwrap
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.schema import select_as, stored_schema
+from nyc_flows.model.schema import select_as, stored_schema
 from nyc_flows.sql.query import define_input
 from nyc_flows.transforms.compile import compile_transform
 

@@ -4,9 +4,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nyc_flows.engines.duck import Duck
+from nyc_flows.model.manifest import REJECTS, Content
+from nyc_flows.model.plan import RunOptions
 from nyc_flows.read import sync
-from nyc_flows.runner.job import Job, Options
-from nyc_flows.store.manifest import REJECTS, Content
+from nyc_flows.runner.job import Job
 from nyc_flows.store.store import Store, scan
 
 
@@ -41,7 +42,7 @@ class Connector:
     def job(self, **options):
         project = self.site.load()
         project.select([])
-        return Job(project, project.find("t"), Store(project.store), self.content, Options(**options))
+        return Job(project, project.find("t"), Store(project.store), self.content, RunOptions(**options))
 
     def sync(self, **options):
         job = self.job(**options)

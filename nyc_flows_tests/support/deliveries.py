@@ -2,10 +2,10 @@ import uuid
 from datetime import UTC, datetime
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.runner.job import Options
-from nyc_flows.schema import select_as, stored_schema
-from nyc_flows.spec.components import Ref
-from nyc_flows.store.manifest import Content, Manifest, Slice
+from nyc_flows.model.manifest import Content, Manifest, Slice
+from nyc_flows.model.plan import RunOptions
+from nyc_flows.model.ref import Ref
+from nyc_flows.model.schema import select_as, stored_schema
 from nyc_flows.store.store import Store
 from nyc_flows.write import delivery
 
@@ -43,7 +43,7 @@ class Connector:
 
     def deliver(self, latest=None, **options):
         return delivery.deliver(
-            self.project, self.write, self.store, latest or (lambda: self.manifest), Options(**options)
+            self.project, self.write, self.store, latest or (lambda: self.manifest), RunOptions(**options)
         )
 
     def reasons(self):

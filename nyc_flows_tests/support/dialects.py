@@ -4,10 +4,10 @@ from pathlib import Path
 
 import duckdb
 
-from nyc_flows.errors import Location
-from nyc_flows.schema import select_as, stored_schema
+from nyc_flows.dialects.translate import translate
+from nyc_flows.model.errors import Location
+from nyc_flows.model.schema import select_as, stored_schema
 from nyc_flows.sql.query import define_input
-from nyc_flows.sql.translate import translate
 
 
 class Tables:

@@ -1,9 +1,9 @@
 import dagster as dg
 
+from nyc_flows.model.plan import RunOptions
 from nyc_flows.orchestration import launch
 from nyc_flows.orchestration.instance import open_instance
 from nyc_flows.orchestration.locations import service_definitions
-from nyc_flows.runner.job import Options
 
 FLOW = """
 read:
@@ -40,7 +40,7 @@ class Stage:
 
     def run(self, *names, report=lambda ref, outcome: None, **options):
         project = self.site.load()
-        outcomes = launch.run(project, project.select(names), Options(**options), report)
+        outcomes = launch.run(project, project.select(names), RunOptions(**options), report)
         return {str(ref): outcome for ref, outcome in outcomes.items()}
 
     def definitions(self, service="team"):

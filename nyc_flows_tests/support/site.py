@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.runner.job import Options
+from nyc_flows.model.plan import RunOptions
 from nyc_flows.spec.load import load_project
 from nyc_flows.store.store import Store, scan
 
@@ -46,7 +46,7 @@ class Site:
         from nyc_flows.runner.update import update_all
 
         project = self.load()
-        outcomes = update_all(project, project.select(names), Options(**options))
+        outcomes = update_all(project, project.select(names), RunOptions(**options))
         return {str(ref): outcome for ref, outcome in outcomes.items()}
 
     def build(self, *names, **options):

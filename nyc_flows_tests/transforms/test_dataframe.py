@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.compiled import compile_on, declare, evaluate
 
 INPUTS = {"rides": "SELECT 1 AS Id, 2.5::DOUBLE AS Fare, '2016-01-10 08:30:00' AS pickup_datetime"}

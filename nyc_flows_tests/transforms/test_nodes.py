@@ -1,6 +1,6 @@
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.compiled import declare, evaluate
 
 INPUTS = {

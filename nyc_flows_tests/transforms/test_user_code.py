@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.transforms.frames import call_pandas
 from nyc_flows.transforms.source import code_digest
 from nyc_flows_tests.support.compiled import declare

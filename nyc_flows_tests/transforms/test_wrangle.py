@@ -4,7 +4,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.compiled import declare, evaluate
 
 ROWS = "FROM (VALUES (7, '2.5', 'a,b'), (2, '', NULL), (NULL, '-1', 'c')) AS _(n, x, s)"

@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from nyc_flows.connections.folder import Folder
-from nyc_flows.errors import ConflictError, FlowsError, ProjectError
+from nyc_flows.model.errors import ConflictError, FlowsError, ProjectError
 from nyc_flows.write.files import slices
 from nyc_flows.write.files.names import MANIFEST, RECEIPT
 from nyc_flows_tests.support.deliveries import Connector

@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows_tests.support.deliveries import Connector
 
 ODD = [None, "NULL", "null", "__HIVE_DEFAULT_PARTITION__", "a/b", "..", "50%", "%41", "a=b", " Île de France ", "a+b*?"]

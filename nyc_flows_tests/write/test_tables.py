@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from nyc_flows.errors import FlowsError, TransientError
+from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.write.tables import mirror
 from nyc_flows_tests.support.databases import only
 from nyc_flows_tests.support.deliveries import Connector

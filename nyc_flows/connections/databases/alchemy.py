@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy import exc
 
-from nyc_flows.errors import FlowsError, TransientError, suggest
+from nyc_flows.model.errors import FlowsError, TransientError, suggest
 from nyc_flows.spec.connections import DatabaseConnection
 from nyc_flows.spec.table_name import TableName
 

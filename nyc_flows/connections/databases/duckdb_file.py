@@ -11,8 +11,8 @@ from duckdb import DuckDBPyConnection
 
 from nyc_flows.connections.databases.source import Extract, Source, numbered
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError, TransientError
-from nyc_flows.schema import literal, quote, stored_schema
+from nyc_flows.model.errors import FlowsError, TransientError
+from nyc_flows.model.schema import literal, quote, stored_schema
 from nyc_flows.spec.connections import DuckDBConnection
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from nyc_flows.connections.databases import alchemy
 from nyc_flows.connections.databases.source import Extract, Source, Spooled, typed, write_spool
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.connections import DatabaseConnection
 
 _TYPES = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from nyc_flows.errors import FlowsError
-from nyc_flows.schema import Column, Schema, literal, select_as
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.schema import Column, Schema, literal, select_as
 from nyc_flows.spec.table_name import TableName
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import Task, run_task
 from nyc_flows.engines.spark.session import spark_faults, spark_session
-from nyc_flows.errors import FlowsError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.common import EngineSpec
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from nyc_flows.errors import FlowsError, Location, TransientError
+from nyc_flows.model.errors import FlowsError, Location, TransientError
 from nyc_flows.spec.common import EngineSpec
 
 if TYPE_CHECKING:

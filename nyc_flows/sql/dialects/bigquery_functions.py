@@ -7,7 +7,7 @@ from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import capitalize, cast_to, concat, guarded, pad
 from nyc_flows.sql.dialects.types import MAX_DIGITS
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules import aggregate_rows as rows
 from nyc_flows.sql.rules import shift_time as shift
 from nyc_flows.sql.rules.cast_value import cast_value
@@ -71,7 +71,7 @@ def _timestamp_in_zone(dialect: Semantics, local: Value, zone: Value) -> Value:
 
 def _format_in_zone(pattern: Value, time: Value, zone: Value) -> Value:
     if "z" in pattern.as_text("pattern").replace("%%", ""):
-        raise Mistake("An offset can be printed only for UTC.")
+        raise QueryError("An offset can be printed only for UTC.")
     return format_time(BIGQUERY, shift.from_utc(time, zone), pattern)
 
 
@@ -92,7 +92,7 @@ def _whole(function: str, value: Value) -> Value:
 
 def _matches(text: Value, pattern: Value) -> Value:
     if (groups := count_groups(pattern)) > 1:
-        raise Mistake("The regular expression may have one capturing group at most.")
+        raise QueryError("The regular expression may have one capturing group at most.")
     return build(f"regexp_extract_all($0, $1, {groups})", "VARCHAR[]", text, pattern)
 
 

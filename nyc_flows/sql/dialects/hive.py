@@ -17,7 +17,7 @@ from nyc_flows.sql.dialects.spark_times import (
     unix_time,
 )
 from nyc_flows.sql.dialects.value import Value, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules import shift_time as shift
 from nyc_flows.sql.rules.compute_number import exact_literal
 from nyc_flows.sql.rules.format_time import format_time
@@ -40,7 +40,7 @@ _WIDTH = "CAST(CASE WHEN $1 >= 0 THEN $1 END AS INTEGER)"
 
 def _trunc(day: Value, unit: Value) -> Value:
     if unit.constant not in _CUTS:
-        raise Mistake(f"trunc() cuts a date to one of: {', '.join(_CUTS)}.")
+        raise QueryError(f"trunc() cuts a date to one of: {', '.join(_CUTS)}.")
     return retype(shift.truncate(unit, day), "VARCHAR")
 
 

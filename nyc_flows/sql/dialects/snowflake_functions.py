@@ -18,7 +18,7 @@ from nyc_flows.sql.dialects.standard import (
 )
 from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal, digits
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules import aggregate_rows as rows
 from nyc_flows.sql.rules import shift_time as shift
 from nyc_flows.sql.rules.cast_value import cast_value, checked_decimal
@@ -116,7 +116,7 @@ def _median(over: rows.Over, value: Value) -> Value:
 def _regex_flags(parameters: Value) -> Value:
     letters = parameters.as_text("regular expression's parameters")
     if not re.fullmatch("[cimes]*", letters):
-        raise Mistake(f"'{letters}' are no regular expression parameters. These are c, i, m, e and s.")
+        raise QueryError(f"'{letters}' are no regular expression parameters. These are c, i, m, e and s.")
     ignores_case = re.sub("[^ci]", "", letters).endswith("i")
     return constant("".join(f"(?{flag})" for flag in "ims" if (ignores_case if flag == "i" else flag in letters)))
 
@@ -134,7 +134,7 @@ def _regexp_substr(text: Value, pattern: Value, start: Value, nth: Value, parame
 
 def _regexp_replace(text: Value, pattern: Value, new: Value, start: Value, nth: Value, parameters: Value) -> Value:
     if start.constant != 1 or nth.constant not in (0, 1):
-        raise Mistake("regexp_replace() is supported from position 1, for occurrence 0 (all) or 1.")
+        raise QueryError("regexp_replace() is supported from position 1, for occurrence 0 (all) or 1.")
     flags = _regex_flags(parameters)
     flagged = build("$0 || $1", "VARCHAR", flags, pattern) if flags.constant else pattern
     return build(f"regexp_replace($0, $1, $2, '{'' if nth.constant else 'g'}')", "VARCHAR", text, flagged, new)

@@ -6,7 +6,7 @@ from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import guarded
 from nyc_flows.sql.dialects.types import MONTHS, family, nest, parts
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.nest_values import CONTAINS, empty_list, make_map, map_part, named_struct, with_item
 from nyc_flows.sql.rules.order_nested import sort_list
@@ -55,7 +55,7 @@ def _map_from(keys: Value, values: Value) -> Value:
 def _map_from_entries(entries: Value) -> Value:
     (entry,) = parts(entries.type)
     if family(entry.type) != "struct" or len(parts(entry.type)) != 2:
-        raise Mistake("map_from_entries() takes an array of structs of a key and a value.")
+        raise QueryError("map_from_entries() takes an array of structs of a key and a value.")
     return build("map_from_entries($0)", nest("map", parts(entry.type)), entries)
 
 

@@ -17,7 +17,7 @@ from nyc_flows.sql.dialects.standard import (
 )
 from nyc_flows.sql.dialects.types import decimal
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules import match_text as match
 from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.read_json import json_part
@@ -45,7 +45,7 @@ def _format_string(dialect: Semantics, pattern: Value, *values: Value) -> Value:
     pieces = re.split(r"(%(?:-?\d*s|[-0]?\d*d|\.\df|%))", pattern.as_text("format"))
     fields = [piece for piece in pieces[1::2] if piece != "%%"]
     if any("%" in piece for piece in pieces[::2]) or len(fields) != len(values):
-        raise Mistake("The format may hold %s, %d, %5s, %05d, %.2f and %%, with one argument for each.")
+        raise QueryError("The format may hold %s, %d, %5s, %05d, %.2f and %%, with one argument for each.")
     printed = map(partial(_format_field, dialect), fields, values)
     return concat(*(next(printed) if piece in fields else constant(piece.replace("%%", "%")) for piece in pieces))
 

@@ -8,7 +8,7 @@ from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.standard import cast_to
 from nyc_flows.sql.dialects.types import DAYS, MONTHS, SECONDS
 from nyc_flows.sql.dialects.value import Value, build, build_as, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules import shift_time as shift
 from nyc_flows.sql.rules.format_time import PatternLanguage, format_time, parse_time
 
@@ -52,7 +52,7 @@ def print_unix_time(language: PatternLanguage, seconds: Value, pattern: Value) -
 
 def _cut(units: tuple[str, ...], unit: Value, time: Value) -> Value:
     if unit.as_text("unit").lower() not in units:
-        raise Mistake(f"'{unit.constant}' is no unit to cut to here. These are: {', '.join(units)}.")
+        raise QueryError(f"'{unit.constant}' is no unit to cut to here. These are: {', '.join(units)}.")
     return shift.truncate(unit, time)
 
 
@@ -66,7 +66,7 @@ def _extract(field: Value, time: Value) -> Value:
 def _extract_from_interval(field: Value, span: Value) -> Value:
     name = shift.unit_named(field.as_text("part of the interval"))
     if span.type != SECONDS or name not in _INTERVAL_FIELDS:
-        raise Mistake(f"extract() takes {', '.join(_INTERVAL_FIELDS)} from a difference of timestamps.")
+        raise QueryError(f"extract() takes {', '.join(_INTERVAL_FIELDS)} from a difference of timestamps.")
     return build_as(*_INTERVAL_FIELDS[name], span)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from nyc_flows.sql.dialects.semantics import Definitions, Semantics
 from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules import aggregate_rows as rows
 from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.compute_number import compute_number
@@ -27,7 +27,7 @@ def extreme_or_null(function: str, *values: Value) -> Value:
 def decode(dialect: Semantics, subject: Value, *rest: Value) -> Value:
     """decode(x, key, result, ..., default), in which null matches null."""
     if len(rest) < 2:
-        raise Mistake("decode() takes a value, then pairs of a key and a result.")
+        raise QueryError("decode() takes a value, then pairs of a key and a result.")
     count = len(rest) // 2
     keys = comparable(dialect, [subject, *rest[: 2 * count : 2]])
     results = unify_types(dialect, [*rest[1::2], rest[-1] if len(rest) % 2 else NULL_VALUE])
@@ -48,7 +48,7 @@ def _nullif(dialect: Semantics, value: Value, other: Value) -> Value:
 
 def sha2(text: Value, bits: Value) -> Value:
     if bits.constant not in (0, 256):
-        raise Mistake("sha2() is supported with 256 bits only.")
+        raise QueryError("sha2() is supported with 256 bits only.")
     return build("sha256($0)", "VARCHAR", text)
 
 

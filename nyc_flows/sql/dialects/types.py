@@ -4,7 +4,7 @@ import re
 
 import duckdb
 
-from nyc_flows.schema import Column, children, quote
+from nyc_flows.model.schema import Column, children, quote
 
 NULL = '"NULL"'
 ZONED = "TIMESTAMP WITH TIME ZONE"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from nyc_flows.schema import literal
+from nyc_flows.model.schema import literal
 from nyc_flows.sql.dialects.types import NULL, digits, family
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 
 _PLACEHOLDER = re.compile(r"\$(\d+)(\*?)")
 _QUOTED = r"""'[^']*'|"[^"]*\""""
@@ -41,12 +41,12 @@ class Value:
 
     def as_text(self, what: str) -> str:
         if not isinstance(self.constant, str):
-            raise Mistake(f"The {what} must be written as a text literal.")
+            raise QueryError(f"The {what} must be written as a text literal.")
         return self.constant
 
     def as_integer(self, what: str) -> int:
         if not isinstance(self.constant, int):
-            raise Mistake(f"The {what} must be written as a literal.")
+            raise QueryError(f"The {what} must be written as a literal.")
         return self.constant
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal
 from nyc_flows.sql.dialects.value import Value, build, build_as, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.compute_number import divide_exactly
 from nyc_flows.sql.rules.order_nested import is_nested, sortable
 
@@ -141,7 +141,7 @@ def percentile_within_group(
     function: str, over: Over, fraction: Value, *, type_of: Callable[[Value], str] = lambda _: "DOUBLE"
 ) -> Value:
     if len(over.order) != 1:
-        raise Mistake("A percentile needs WITHIN GROUP (ORDER BY one value).")
+        raise QueryError("A percentile needs WITHIN GROUP (ORDER BY one value).")
     (key,) = over.order
     descending, type_ = key.direction.startswith("DESC"), type_of(key.value)
     signed = build_as("-$0" if descending else "$0", type_, key.value)

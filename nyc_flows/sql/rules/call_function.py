@@ -3,11 +3,11 @@
 import difflib
 from collections.abc import Sequence, Set
 
-from nyc_flows.errors import suggest
+from nyc_flows.model.errors import suggest
 from nyc_flows.sql.dialects.semantics import Function, Semantics
 from nyc_flows.sql.dialects.types import NUMBERS, TIMES, parts
 from nyc_flows.sql.dialects.value import Value, build, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.aggregate_rows import Over
 from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.unify_types import unify_types
@@ -39,17 +39,17 @@ def call_function(dialect: Semantics, name: str, *args: Value, over: Over | None
         if kinds is not None and all(map(_fits, kinds, args)):
             missing = function.defaults[len(function.defaults) - (len(kinds) - len(args)) :]
             if over and function.given != "over":
-                raise Mistake(f"{name}() is no aggregate or window function.")
+                raise QueryError(f"{name}() is no aggregate or window function.")
             return _run(dialect, function, _convert(dialect, kinds, [*args, *missing]), over or Over())
     given = ", ".join(arg.type for arg in args)
-    raise Mistake(f"'{name}' does not take ({given}) in the {dialect.name} dialect.")
+    raise QueryError(f"'{name}' does not take ({given}) in the {dialect.name} dialect.")
 
 
 def signatures(dialect: Semantics, name: str) -> list[Function]:
     if name not in dialect.functions:
         close = difflib.get_close_matches(name, filter(str.isidentifier, dialect.functions), cutoff=0.8)
         advice = suggest(name, close) or " Write it another way, or use the duckdb dialect."
-        raise Mistake(f"'{name}' is not supported in the {dialect.name} dialect.{advice}")
+        raise QueryError(f"'{name}' is not supported in the {dialect.name} dialect.{advice}")
     return dialect.functions[name]
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.schema import Column
+from nyc_flows.model.schema import Column
 from nyc_flows.sql.dialects.semantics import Semantics
 from nyc_flows.sql.dialects.types import MAX_DIGITS, TIMES, ZONED, decimal, family, nest, parts
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.parse_query import unsupported
 
 _NESTED = {exp.DType.ARRAY: "list", exp.DType.MAP: "map", exp.DType.STRUCT: "struct"}
@@ -40,7 +40,7 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
     pairs = [(value.type, kind), (value.family, target), (value.family, kind)]
     rule = next((dialect.casts[pair] for pair in pairs if pair in dialect.casts), None)
     if rule is None:
-        raise Mistake(f"In the {dialect.name} dialect, no cast from {value.type} to {target} is supported.")
+        raise QueryError(f"In the {dialect.name} dialect, no cast from {value.type} to {target} is supported.")
     result = build(_template(rule, value, target, safe), target, value)
     return replace(result, printed=value) if kind == "text" and value.family in TIMES else result
 
@@ -62,7 +62,7 @@ def read_type(dialect: Semantics, node: exp.DataType) -> str:
 
 def checked_decimal(precision: int, scale: int) -> str:
     if not 0 <= scale <= precision <= MAX_DIGITS:
-        raise Mistake(f"DECIMAL({precision},{scale}) is no type: it needs 0 <= scale <= precision <= {MAX_DIGITS}.")
+        raise QueryError(f"DECIMAL({precision},{scale}) is no type: it needs 0 <= scale <= precision <= {MAX_DIGITS}.")
     return decimal(precision, scale)
 
 
@@ -82,7 +82,7 @@ def _template(rule: str, value: Value, target: str, safe: bool) -> str:
 def _cast_parts(dialect: Semantics, value: Value, target: str, safe: bool) -> Value:
     sources, targets = parts(value.type), parts(target)
     if len(sources) != len(targets):
-        raise Mistake(f"There is no cast from {value.type} to {target}: the numbers of fields differ.")
+        raise QueryError(f"There is no cast from {value.type} to {target}: the numbers of fields differ.")
 
     def each(items: Value, index: int) -> Value:
         item = cast_value(dialect, Value("__item", sources[index].type), targets[index].type, safe=safe)

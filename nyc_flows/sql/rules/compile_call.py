@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.schema import quote
+from nyc_flows.model.schema import quote
 from nyc_flows.sql.dialects.types import parts
 from nyc_flows.sql.dialects.value import Value, attempt, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.aggregate_rows import Over
 from nyc_flows.sql.rules.call_function import call_function, signatures
 from nyc_flows.sql.rules.compile_condition import compile_condition
@@ -44,7 +44,7 @@ def compile_call(node: exp.Expr, scope: Scope) -> Value:
     call, over = _peel(node.this if safe else node, _CLAUSES, Over(), scope)
     name, nodes = _name_and_arguments(call, scope)
     if is_generator(call, scope):
-        raise Mistake(f"{name}() must be a select item of its own, or follow LATERAL VIEW.")
+        raise QueryError(f"{name}() must be a select item of its own, or follow LATERAL VIEW.")
     if nodes and isinstance(nodes[-1], exp.Limit):
         name, nodes = f"{name} with limit", [*nodes[:-1], nodes[-1].this, nodes[-1].expression]
     if any(function.given == "over" for function in signatures(scope.dialect, name)):
@@ -99,7 +99,7 @@ def _inner_clauses(nodes: list[exp.Expr], over: Over, scope: Scope) -> tuple[lis
         elif not (isinstance(node, exp.Star | exp.Column) and node.is_star):
             plain.append(node)
         elif over.distinct or isinstance(node, exp.Column):
-            raise Mistake("DISTINCT * and table.* are not supported in a call. List the columns.")
+            raise QueryError("DISTINCT * and table.* are not supported in a call. List the columns.")
     return plain, over
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.call_function import call_function
 from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.order_nested import sortable
@@ -29,7 +29,7 @@ _COMPARISONS = {
 def compile_condition(node: exp.Expr, scope: Scope) -> Value:
     value = scope.compile(node)
     if value.family not in ("boolean", "null", "text"):
-        raise Mistake(f"A condition is true or false, but this is {value.type}.", line_of(node))
+        raise QueryError(f"A condition is true or false, but this is {value.type}.", line_of(node))
     return cast_value(scope.dialect, value, "BOOLEAN")
 
 
@@ -79,14 +79,14 @@ def _in(node: exp.In, scope: Scope) -> Value:
         found = _in_subquery(value, query, scope)
         return _never_null(node, found) if scope.dialect.name in ("spark", "databricks") else found
     if not node.expressions:
-        raise Mistake("IN needs at least one value.")
+        raise QueryError("IN needs at least one value.")
     return build("$0 IN ($1*)", "BOOLEAN", *comparable(scope.dialect, [value, *map(scope.compile, node.expressions)]))
 
 
 def _in_subquery(value: Value, query: exp.Expr, scope: Scope) -> Value:
     relation = scope.query(query)
     if len(relation.columns) != 1:
-        raise Mistake("The subquery of an IN gives one column.")
+        raise QueryError("The subquery of an IN gives one column.")
     (field,) = relation.fields("", "__candidates")
     value, candidate = comparable(scope.dialect, [value, field.value])
     rows = relation.sql if candidate == field.value else f"SELECT {candidate.sql} FROM ({relation.sql}) AS __candidates"
@@ -111,7 +111,7 @@ def _only_truth_matters(node: exp.Expr) -> bool:
 def _row_in_subquery(row: exp.Tuple, query: exp.Expr, scope: Scope) -> Value:
     relation = scope.query(query)
     if len(relation.columns) != len(row.expressions):
-        raise Mistake(f"The subquery of this IN must give {len(row.expressions)} columns.")
+        raise QueryError(f"The subquery of this IN must give {len(row.expressions)} columns.")
     pairs = zip(row.expressions, relation.fields("", "__candidates"), strict=True)
     equal = connect("AND", [compare("=", scope, scope.compile(node), field.value) for node, field in pairs])
     return Value(f"EXISTS (SELECT 1 FROM ({relation.sql}) AS __candidates WHERE {equal.sql})", "BOOLEAN")
@@ -139,7 +139,7 @@ def _case(node: exp.Case, scope: Scope) -> Value:
             scope.dialect, [scope.compile(part) for part in (node.this, *(b.this for b in branches))]
         )
         if subject.is_random:
-            raise Mistake("CASE would draw its random value again for each WHEN. Compute it in a subquery.")
+            raise QueryError("CASE would draw its random value again for each WHEN. Compute it in a subquery.")
         tests = [build("$0 = $1", "BOOLEAN", subject, test) for test in tests]
     else:
         tests = [compile_condition(branch.this, scope) for branch in branches]

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from nyc_flows.sql.dialects.casts import WITHOUT_ZONE
 from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.query import input_name
 from nyc_flows.sql.rules.call_function import call_function
 from nyc_flows.sql.rules.cast_value import cast_value, read_type
@@ -41,7 +41,7 @@ def compile_expression(node: exp.Expr, scope: Scope) -> Value:
         if type(node) not in _RULES:
             raise unsupported(node, scope.dialect.name)
         value = _RULES[type(node)](node, scope)
-    except Mistake as mistake:
+    except QueryError as mistake:
         mistake.line = mistake.line or line_of(node)
         raise
     # What is built on a group key must hold the key whole, for DuckDB to find it there.
@@ -111,7 +111,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
 def _scalar_subquery(node: exp.Subquery, scope: Scope) -> Value:
     relation = scope.query(node)
     if len(relation.columns) != 1:
-        raise Mistake("A subquery that stands for a value gives one column.")
+        raise QueryError("A subquery that stands for a value gives one column.")
     return Value(f"({relation.sql})", relation.columns[0].type)
 
 

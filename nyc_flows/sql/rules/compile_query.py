@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.schema import Column, Schema, quote
+from nyc_flows.model.schema import Column, Schema, quote
 from nyc_flows.sql.dialects.types import family
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.compile_select import compile_select
 from nyc_flows.sql.rules.parse_query import allow_only, line_of, unsupported
 from nyc_flows.sql.rules.resolve_name import Field, Relation, Scope, select_list
@@ -21,7 +21,7 @@ def compile_query(node: exp.Expr, scope: Scope) -> Relation:
     try:
         prefix, scope = _ctes(node.args.get("with_"), scope)
         relation = _body(node, scope)
-    except Mistake as mistake:
+    except QueryError as mistake:
         mistake.line = mistake.line or line_of(node)
         raise
     if prefix and relation.sql.startswith("WITH"):
@@ -97,7 +97,7 @@ def _is_bare(node: exp.Expr) -> bool:
 
 def _check_widths(left: Relation, right: Relation) -> None:
     if len(left.columns) != len(right.columns):
-        raise Mistake(
+        raise QueryError(
             f"The two sides have {len(left.columns)} and {len(right.columns)} columns. They must have as many."
         )
 
@@ -123,7 +123,7 @@ def _reselect(relation: Relation, columns: Schema, scope: Scope) -> Relation:
 def _values(node: exp.Values, scope: Scope) -> Relation:
     rows = [[scope.compile(cell.unalias()) for cell in row.expressions] for row in node.expressions]
     if len({len(row) for row in rows}) > 1:
-        raise Mistake("The rows of VALUES must all have as many values.")
+        raise QueryError("The rows of VALUES must all have as many values.")
     by_column = [unify_types(scope.dialect, cells) for cells in zip(*rows, strict=True)]
     stem = "column" if scope.dialect.name == "snowflake" else "col"
     columns = tuple(Column(f"{stem}{i}", cells[0].type) for i, cells in enumerate(by_column, 1))

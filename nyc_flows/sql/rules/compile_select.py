@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sqlglot import ErrorLevel, exp
 
-from nyc_flows.schema import Column
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.model.schema import Column
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.aggregate_rows import unnumbered
 from nyc_flows.sql.rules.compile_condition import compile_condition
 from nyc_flows.sql.rules.expand_star import expand_star
@@ -61,13 +61,13 @@ def _outputs(node: exp.Select, scope: Scope) -> list[Field]:
             outputs += expand_star(item, scope)
         elif is_generator(inner, scope):
             if sum(is_generator(other.this, scope) or is_generator(other, scope) for other in node.expressions) > 1:
-                raise Mistake("A select list can explode only one value. Use LATERAL VIEW for the others.")
+                raise QueryError("A select list can explode only one value. Use LATERAL VIEW for the others.")
             names = [alias.name for alias in item.aliases] if isinstance(item, exp.Aliases) else [item.alias]
             outputs += explode_list(inner, list(filter(None, names)), here)
         else:
             outputs.append(Field(_name(item, scope), here.compile(item.unalias())))
     if not outputs:
-        raise Mistake("The select list is empty.")
+        raise QueryError("The select list is empty.")
     return outputs
 
 

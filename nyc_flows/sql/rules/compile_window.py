@@ -2,8 +2,8 @@
 
 from sqlglot import exp
 
-from nyc_flows.errors import suggest
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.model.errors import suggest
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.aggregate_rows import SortKey, order_by
 from nyc_flows.sql.rules.parse_query import allow_only
 from nyc_flows.sql.rules.resolve_name import Scope
@@ -34,7 +34,7 @@ def _with_named_window(node: exp.Window, scope: Scope, seen: tuple[str, ...]) ->
     if not name:
         return own
     if name not in scope.windows or name in seen:
-        raise Mistake(f"There is no window '{node.alias}'.{suggest(name, scope.windows)}")
+        raise QueryError(f"There is no window '{node.alias}'.{suggest(name, scope.windows)}")
     return _with_named_window(scope.windows[name], scope, (*seen, name)) | own
 
 

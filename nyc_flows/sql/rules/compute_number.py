@@ -7,7 +7,7 @@ from functools import partial
 from nyc_flows.sql.dialects.semantics import Semantics
 from nyc_flows.sql.dialects.types import MAX_DIGITS, decimal, digits
 from nyc_flows.sql.dialects.value import Value, attempt, build, build_as, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.unify_types import adopt_decimal, unify_types
 
 _DIGITS_IN_64_BITS = 18
@@ -39,7 +39,7 @@ def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value
         return divide_exactly(left, _or_null(dialect, right), target)
     (p1, s1), (p2, s2) = left.digits, right.digits
     if operator == "*" and s1 + s2 > MAX_DIGITS:
-        raise Mistake(f"The product of {left.type} and {right.type} has too many decimal places. Round one first.")
+        raise QueryError(f"The product of {left.type} and {right.type} has too many decimal places. Round one first.")
     if operator == "*" and p1 + p2 > MAX_DIGITS and s1 + s2 >= _DIGITS_IN_64_BITS:
         return _multiply_in_parts(left, right, target)
     if operator == "%":
@@ -65,7 +65,7 @@ def divide_whole(dialect: Semantics, left: Value, right: Value) -> Value:
     """The quotient, cut towards zero."""
     left, right = unify_types(dialect, [left, right])
     if left.family == "float":
-        raise Mistake("Whole division takes integers or decimals. Cast the operands, or use floor(a / b).")
+        raise QueryError("Whole division takes integers or decimals. Cast the operands, or use floor(a / b).")
     return build_as("$0 // $1", "BIGINT", _unscaled(left), _unscaled(_or_null(dialect, right)))
 
 
@@ -110,7 +110,7 @@ def round_towards(function: str, float_result: str, value: Value) -> Value:
 def round_towards_places(function: str, value: Value, places: Value) -> Value:
     """floor or ceil of an exact number, at a decimal place."""
     if value.family == "float":
-        raise Mistake(f"{function}() with decimal places takes no float. Cast it to a decimal first.")
+        raise QueryError(f"{function}() with decimal places takes no float. Cast it to a decimal first.")
     exact = retype(value, decimal(*digits(value.type)))
     cut, count = round_number("trunc", exact, places), places.as_integer("number of decimal places")
     if count >= exact.digits[1]:
@@ -129,7 +129,7 @@ def exact_literal(number: Decimal) -> Value:
     whole, _, fraction = f"{abs(number):f}".partition(".")
     precision = len(whole.lstrip("0")) + len(fraction)
     if precision > MAX_DIGITS:
-        raise Mistake(f"The number {number} has more than {MAX_DIGITS} digits.")
+        raise QueryError(f"The number {number} has more than {MAX_DIGITS} digits.")
     type_ = decimal(precision, len(fraction))
     return Value(f"CAST('{number:f}' AS {type_})", type_, number)
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.errors import suggest
+from nyc_flows.model.errors import suggest
 from nyc_flows.sql.dialects.types import parts
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.query import input_name
 from nyc_flows.sql.rules.nest_values import read_field
 from nyc_flows.sql.rules.parse_query import allow_only, line_of
@@ -39,7 +39,7 @@ def _all(node: exp.Star | exp.Column, scope: Scope) -> list[Field]:
     for name in path:
         value = read_field(value, name)
     if value.family != "struct":
-        raise Mistake(f"'{node.table}' is neither a table nor a struct.", line_of(node))
+        raise QueryError(f"'{node.table}' is neither a table nor a struct.", line_of(node))
     return [Field(name, read_field(value, name)) for name, _ in parts(value.type)]
 
 
@@ -48,5 +48,5 @@ def _named(node: exp.Expr, fields: list[Field]) -> list[Field]:
     found = [field for field in fields if field.name.lower() == node.name.lower() and table in ("", field.table)]
     if not found:
         nearest = suggest(node.name, (field.name for field in fields))
-        raise Mistake(f"There is no column '{node.name}' here.{nearest}", line_of(node))
+        raise QueryError(f"There is no column '{node.name}' here.{nearest}", line_of(node))
     return found

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from nyc_flows.sql.dialects.types import family, parts
 from nyc_flows.sql.dialects.value import NULL_VALUE, Value, build
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.call_function import call_function
 from nyc_flows.sql.rules.nest_values import read_field
 from nyc_flows.sql.rules.parse_query import line_of
@@ -29,20 +29,20 @@ def explode_list(node: exp.Expr, names: list[str], scope: Scope, *, outer: bool 
     if kind[0].lower() == "stack":
         fields = _stack(values, scope)
     elif len(values) != 1 or values[0].family not in ("list", "map"):
-        raise Mistake(f"{node.name}() takes one array or map.", line_of(node))
+        raise QueryError(f"{node.name}() takes one array or map.", line_of(node))
     elif kind["inline"]:
         fields = _inline(values[0], outer=outer or bool(kind["outer"]))
     else:
         fields = unnest(values[0], position=bool(kind["position"]), outer=outer or bool(kind["outer"]))
     if names and len(names) != len(fields):
-        raise Mistake(f"{node.name}() gives {len(fields)} columns here, but {len(names)} are named.", line_of(node))
+        raise QueryError(f"{node.name}() gives {len(fields)} columns here, but {len(names)} are named.", line_of(node))
     return [Field(name, field.value) for name, field in zip(names, fields, strict=True)] if names else fields
 
 
 def unnest(value: Value, *, position: bool, outer: bool = False) -> list[Field]:
     """With `outer`, an empty or null list gives one row of nulls."""
     if value.is_random:
-        raise Mistake("A random list cannot be exploded in place. Compute it in a subquery.")
+        raise QueryError("A random list cannot be exploded in place. Compute it in a subquery.")
     lists = {"col": "$0"} if value.family == "list" else {"key": "map_keys($0)", "value": "map_values($0)"}
     columns = [(name, items, part.type) for (name, items), part in zip(lists.items(), parts(value.type), strict=True)]
     if position:
@@ -55,14 +55,14 @@ def unnest(value: Value, *, position: bool, outer: bool = False) -> list[Field]:
 def _inline(structs: Value, *, outer: bool) -> list[Field]:
     item = parts(structs.type)[0].type
     if structs.family != "list" or family(item) != "struct":
-        raise Mistake("inline() takes an array of structs.")
+        raise QueryError("inline() takes an array of structs.")
     return [_column(name, read_field(structs, name), outer=outer) for name, _ in parts(item)]
 
 
 def _stack(values: list[Value], scope: Scope) -> list[Field]:
     """stack(2, a, b, c) gives the rows (a, b) and (c, null)."""
     if len(values) < 2 or (count := values[0].as_integer("number of rows")) not in range(1, len(values)):
-        raise Mistake("stack() takes a number of rows, then at least as many values.")
+        raise QueryError("stack() takes a number of rows, then at least as many values.")
     width = math.ceil((len(values) - 1) / count)
     cells = [*values[1:], *[NULL_VALUE] * (count * width + 1 - len(values))]
     return [_column(f"col{i}", call_function(scope.dialect, "array", *cells[i::width])) for i in range(width)]
@@ -76,5 +76,5 @@ def count_up(node: exp.Anonymous, scope: Scope) -> list[Field]:
     """Spark's range(end) and range(start, end, step)."""
     bounds = [scope.compile(argument) for argument in node.expressions[:3]]
     if not bounds or any(bound.family != "integer" for bound in bounds):
-        raise Mistake("range() takes one to three integers.", line_of(node))
+        raise QueryError("range() takes one to three integers.", line_of(node))
     return [Field("id", build("unnest(range($0*))", "BIGINT", *bounds))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from nyc_flows.sql.dialects.value import Value, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def parse_time(language: PatternLanguage, safe: bool, text: Value, pattern: Valu
     """strptime alone is too forgiving: it reads 96 as a four-digit year. So the text's shape is checked first."""
     elements = _elements(language, pattern)
     if any(element.shape is None for element in elements):
-        raise Mistake(f"The pattern '{pattern.constant}' has a part that can be printed but not read.")
+        raise QueryError(f"The pattern '{pattern.constant}' has a part that can be printed but not read.")
     shape = "".join(f"(?:{element.shape})" for element in elements) + ("" if language.ignores_rest else "$")
     matched = "regexp_extract($0, $2)"
     read, codes = _strptime(language, matched, [element.code for element in elements])
@@ -79,13 +79,13 @@ def _strptime(language: PatternLanguage, text: str, codes: list[str]) -> tuple[s
 def _elements(language: PatternLanguage, pattern: Value) -> list[Element]:
     text = pattern.as_text("pattern")
     if not text:
-        raise Mistake("The pattern is empty.")
+        raise QueryError("The pattern is empty.")
     found = []
     for match in re.finditer(language.token, text, re.DOTALL):
         if name := match["element"]:
             element = language.elements.get(name) or language.elements.get(name.upper() if language.fold_case else name)
             if element is None:
-                raise Mistake(f"'{name}' in the pattern '{text}' is not supported.")
+                raise QueryError(f"'{name}' in the pattern '{text}' is not supported.")
             found.append(element)
         else:
             plain = match["quoted"] or match[0][0]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from nyc_flows.sql.dialects.value import Value, build, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.read_regex import LAST_BREAK, captures_end, read_regex
 
 _LOOSE_END = f"{LAST_BREAK}?$"
@@ -36,7 +36,7 @@ def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *res
 def java_extract(template: str, type_: str, text: Value, pattern: Value, group: Value) -> Value:
     if isinstance(pattern.constant, str):
         if not 0 <= group.as_integer("group") <= count_groups(pattern):
-            raise Mistake(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
+            raise QueryError(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
         if group.constant and type_ == "VARCHAR" and not captures_end(pattern.constant):
             return build(template, type_, text, java_regex(pattern, _LOOSE_END), group)
     return with_java_regex(template, type_, text, pattern, group)
@@ -61,7 +61,7 @@ def java_split(text: Value, pattern: Value, limit: Value) -> Value:
     _refuse_empty_matches(pattern)
     # DuckDB takes the start of each piece for the start of the text.
     if re.search(r"\^|\\[AbB]", re.sub(r"\\[^AbB]|\[(?:\\.|[^\]])*\]", "x", str(pattern.constant))):
-        raise Mistake(f"split() supports no ^ or \\b, as in the regular expression '{pattern.constant}'.")
+        raise QueryError(f"split() supports no ^ or \\b, as in the regular expression '{pattern.constant}'.")
     template = "CASE WHEN $0 = '' THEN [''] ELSE regexp_split_to_array($0, $1) END"
     pieces = with_java_regex(template, "VARCHAR[]", text, pattern)
     count = limit.as_integer("limit")
@@ -85,7 +85,7 @@ def _refuse_empty_matches(pattern: Value) -> None:
     outline = re.sub(r"\\[pP]\{\w+\}|\\.|\[(?:\\.|[^\]])*\]", "x", pattern.constant)
     with suppress(re.error):
         if re.search("[*?{|]", outline) and re.fullmatch(outline, ""):
-            raise Mistake(f"The regular expression '{pattern.constant}' can match nothing. Write + in place of *.")
+            raise QueryError(f"The regular expression '{pattern.constant}' can match nothing. Write + in place of *.")
 
 
 def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:

@@ -1,11 +1,11 @@
 """Making and reading structs, lists and maps."""
 
-from nyc_flows.errors import suggest
-from nyc_flows.schema import Column
+from nyc_flows.model.errors import suggest
+from nyc_flows.model.schema import Column
 from nyc_flows.sql.dialects.semantics import Semantics
 from nyc_flows.sql.dialects.types import NULL, nest, parts
 from nyc_flows.sql.dialects.value import Value, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.unify_types import common_type, convert, unify_types
 
 CONTAINS = "CASE WHEN list_contains($0, $1) THEN TRUE WHEN list_count($0) = len($0) THEN list_contains($0, $1) END"
@@ -23,14 +23,14 @@ def read_field(value: Value, name: str) -> Value:
     for field in fields:
         if field.name.lower() == name.lower():
             return build("struct_extract($0, $1)", field.type, value, constant(field.name))
-    raise Mistake(f"{value.type} has no field '{name}'.{suggest(name, (field.name for field in fields))}")
+    raise QueryError(f"{value.type} has no field '{name}'.{suggest(name, (field.name for field in fields))}")
 
 
 def named_struct(*args: Value) -> Value:
     names, values = _pairs(args)
     members = [Column(name.as_text("name of a field"), value.type) for name, value in zip(names, values, strict=True)]
     if len({member.name.lower() for member in members}) < len(members):
-        raise Mistake("The fields of a struct must have different names.")
+        raise QueryError("The fields of a struct must have different names.")
     fields = ", ".join(f"{name.sql}: {value.sql}" for name, value in zip(names, values, strict=True))
     return Value(f"{{{fields}}}", nest("struct", members))
 
@@ -58,5 +58,5 @@ def with_item(template: str, result: str | None, dialect: Semantics, items: Valu
 
 def _pairs(args: tuple[Value, ...]) -> tuple[tuple[Value, ...], tuple[Value, ...]]:
     if not args or len(args) % 2:
-        raise Mistake("The arguments must come in pairs: a name or key, then its value.")
+        raise QueryError("The arguments must come in pairs: a name or key, then its value.")
     return args[::2], args[1::2]

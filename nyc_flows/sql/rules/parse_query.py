@@ -6,7 +6,7 @@ from functools import cache
 from sqlglot import Dialect, Parser, Tokenizer, exp
 from sqlglot.errors import ErrorLevel, ParseError, TokenError
 
-from nyc_flows.sql.mistake import Mistake, not_one_select
+from nyc_flows.sql.errors import QueryError, not_one_select
 
 # Calls with keywords among their arguments.
 _SPECIAL_CALLS = {"ARRAY", "CAST", "EXTRACT", "OVERLAY", "POSITION", "SAFE_CAST", "SUBSTRING", "TRIM", "TRY_CAST"}
@@ -18,12 +18,12 @@ def parse_query(text: str, name: str) -> exp.Expr:
     try:
         statements = _parser(name)(dialect=dialect).parse(tokenizer.tokenize(text), text)
     except TokenError:
-        raise Mistake("A string, name or comment is unterminated.", _line_of_open_quote(tokenizer, text)) from None
+        raise QueryError("A string, name or comment is unterminated.", _line_of_open_quote(tokenizer, text)) from None
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         problem = re.sub(r" but got <Token.*| for <class.*", "", first.get("description") or "It is incomplete")
         near = first.get("highlight", "")
-        raise Mistake(f"This is not valid {name} SQL near '{near}': {problem}.", first.get("line")) from None
+        raise QueryError(f"This is not valid {name} SQL near '{near}': {problem}.", first.get("line")) from None
     found = [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
     if len(found) != 1 or not isinstance(found[0], exp.Query | exp.Values):
         raise not_one_select(line_of(found[-1]) if found else None)
@@ -34,10 +34,10 @@ def line_of(node: exp.Expr) -> int | None:
     return next((part.meta["line"] for part in node.dfs() if "line" in part.meta), None)
 
 
-def unsupported(node: exp.Expr, dialect: str) -> Mistake:
+def unsupported(node: exp.Expr, dialect: str) -> QueryError:
     text = node.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip() or node.key.upper()
     shown = text if len(text) <= 80 else f"{text[:77]}..."
-    return Mistake(
+    return QueryError(
         f"'{shown}' is not supported in the {dialect} dialect. Write it another way, or use the duckdb dialect.",
         line_of(node),
     )

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from nyc_flows.schema import Column
+from nyc_flows.model.schema import Column
 from nyc_flows.sql.dialects.value import Value, build, constant
 from nyc_flows.sql.rules.parse_query import allow_only, unsupported
 from nyc_flows.sql.rules.resolve_name import Field, Relation, Scope, select_list

@@ -3,7 +3,7 @@
 import re
 
 from nyc_flows.sql.dialects.value import Value, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 
 _STEP = r"""\.([^.\[*"\\]+)|\['([^'*"\\]+)'\]|(\[\d+\])"""
 
@@ -21,5 +21,7 @@ def json_scalar(text: Value, path: Value) -> Value:
 def _read_path(path: Value) -> Value:
     text = path.as_text("JSON path")
     if not re.fullmatch(rf"\$(?:{_STEP})*", text):
-        raise Mistake(f"The JSON path '{text}' is not supported. Write $ and then .name, ['name'] or [0], with no *.")
+        raise QueryError(
+            f"The JSON path '{text}' is not supported. Write $ and then .name, ['name'] or [0], with no *."
+        )
     return constant(re.sub(_STEP, lambda step: step[3] or f'."{step[1] or step[2]}"', text))

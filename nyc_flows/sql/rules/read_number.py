@@ -3,7 +3,7 @@
 import re
 
 from nyc_flows.sql.dialects.value import Value, build, constant
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.cast_value import checked_decimal
 
 _FORMAT = re.compile(
@@ -16,7 +16,7 @@ def read_number(safe: bool, text: Value, format_: Value, target: str | None = No
     """With no `target`, the format gives the type. With `loose`, a sign needs no S and a 0 no digit."""
     parts = _FORMAT.fullmatch(format_.as_text("format"))
     if not parts or not re.search("[09]", parts[0]):
-        raise Mistake(
+        raise QueryError(
             f"The number format '{format_.constant}' is not supported. It may hold S, MI, $, 0, 9, ',' and '.'."
         )
     places = len(parts["fraction"] or "")

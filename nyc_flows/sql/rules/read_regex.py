@@ -2,7 +2,7 @@
 
 import re
 
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 
 _BREAKS = r"\n\r\x{85}\x{2028}\x{2029}"
 LAST_BREAK = rf"(?:\r\n|[{_BREAKS}])"
@@ -29,7 +29,7 @@ def read_regex(pattern: str, end: str = "$") -> str:
     assert start
     flags, body = start[2] or "", pattern[start.end() :]
     if "i" in flags and "u" not in flags and any(c.lower() != c.upper() and not c.isascii() for c in body):
-        raise Mistake(f"In '{pattern}', (?i) covers only the letters a to z. Write (?iu).")
+        raise QueryError(f"In '{pattern}', (?i) covers only the letters a to z. Write (?iu).")
     own = {"$": end, ".": "(?s:.)" if "s" in flags else f"[^{_BREAKS}]"}
     tokens = (own.get(token) or _token(token, pattern) for token in _TOKEN.findall(body))
     return start[1] + "(?i)" * ("i" in flags) + "".join(tokens)
@@ -61,8 +61,8 @@ def _checked(token: str, pattern: str) -> str:
     return rf"\x{{{token[2:]}}}" if token.startswith(r"\u") else token
 
 
-def _unsupported(token: str, pattern: str) -> Mistake:
-    return Mistake(
+def _unsupported(token: str, pattern: str) -> QueryError:
+    return QueryError(
         f"'{token}' in the regular expression '{pattern}' is not supported: there is no look-around, back-reference, "
         "named group, possessive repeat or class inside a class, and no flag but (?i) and a leading (?s)."
     )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from nyc_flows.errors import suggest
-from nyc_flows.schema import Schema, quote
+from nyc_flows.model.errors import suggest
+from nyc_flows.model.schema import Schema, quote
 from nyc_flows.sql.dialects.semantics import Semantics
 from nyc_flows.sql.dialects.value import Value
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,9 @@ def resolve_name(scope: Scope, path: list[str]) -> tuple[Value, list[str]]:
         found = in_table or [f for f in fields if f.name.lower() == path[0].lower() and not f.merged]
         if len({f.value.sql for f in found}) > 1:
             choices = " or ".join(f"{f.table}.{f.name}".lstrip(".") for f in found)
-            raise Mistake(f"'{'.'.join(path)}' is ambiguous: it may be {choices}.")
+            raise QueryError(f"'{'.'.join(path)}' is ambiguous: it may be {choices}.")
         if found and found[0].value.is_random:
-            raise Mistake(f"'{path[0]}' is random, so it cannot be used again in its own SELECT. Use a subquery.")
+            raise QueryError(f"'{path[0]}' is random, so it cannot be used again in its own SELECT. Use a subquery.")
         if found:
             return found[0].value, path[2 if in_table else 1 :]
     raise _unknown(scope, path)
@@ -104,10 +104,10 @@ def select_list(fields: list[Field]) -> str:
     return ", ".join(f"{f.value.sql} AS {quote(name)}" for f, name in zip(fields, names, strict=True))
 
 
-def _unknown(scope: Scope, path: list[str]) -> Mistake:
+def _unknown(scope: Scope, path: list[str]) -> QueryError:
     fields = [f for level in (scope.preferred, *scope.levels, scope.fallback) for f in level]
     if len(path) == 1:
-        return Mistake(f"There is no column '{path[0]}' here.{suggest(path[0], (f.name for f in fields))}")
+        return QueryError(f"There is no column '{path[0]}' here.{suggest(path[0], (f.name for f in fields))}")
     if in_table := [f.name for f in fields if f.table == path[0].lower()]:
-        return Mistake(f"There is no column '{path[1]}' in '{path[0]}'.{suggest(path[1], in_table)}")
-    return Mistake(f"There is no table '{path[0]}' here.{suggest(path[0], (f.table for f in fields if f.table))}")
+        return QueryError(f"There is no column '{path[1]}' in '{path[0]}'.{suggest(path[1], in_table)}")
+    return QueryError(f"There is no table '{path[0]}' here.{suggest(path[0], (f.table for f in fields if f.table))}")

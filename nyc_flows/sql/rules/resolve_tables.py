@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.schema import Column, quote
+from nyc_flows.model.schema import Column, quote
 from nyc_flows.sql.dialects.types import parts
 from nyc_flows.sql.dialects.value import Value, build, retype
-from nyc_flows.sql.mistake import Mistake, not_an_input
+from nyc_flows.sql.errors import QueryError, not_an_input
 from nyc_flows.sql.query import input_name, view_name
 from nyc_flows.sql.rules.compile_condition import compare, compile_condition, connect
 from nyc_flows.sql.rules.explode_list import count_up, explode_list, is_generator, unnest
@@ -37,7 +37,7 @@ def rename_columns(relation: Relation, names: list[str]) -> Relation:
     if not names:
         return relation
     if len(names) != len(relation.columns):
-        raise Mistake(f"{len(names)} names are given for {len(relation.columns)} columns.")
+        raise QueryError(f"{len(names)} names are given for {len(relation.columns)} columns.")
     return replace(relation, columns=tuple(Column(n, c.type) for n, c in zip(names, relation.columns, strict=True)))
 
 

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 from nyc_flows.sql.dialects.types import DAYS, MINUTES, MONTHS, SECONDS, finest_interval
 from nyc_flows.sql.dialects.value import Value, build, build_as, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 
 _SPELLINGS = {
     "year": "y yy yyy yyyy yr yrs years",
@@ -56,7 +56,9 @@ def read_interval(text: str) -> Value:
     term = r"\s*([+-]?\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*,?"
     terms = [(Decimal(count), _known(word)) for count, word in re.findall(term, text)]
     if not re.fullmatch(f"({term})+", text) or any(count % 1 and unit != "second" for count, unit in terms):
-        raise Mistake(f"The interval '{text.strip()}' is not supported. Write whole units, as in INTERVAL '90' MINUTE.")
+        raise QueryError(
+            f"The interval '{text.strip()}' is not supported. Write whole units, as in INTERVAL '90' MINUTE."
+        )
     values = [
         interval("microsecond", constant(int(count * 10**6))) if count % 1 else interval(unit, constant(int(count)))
         for count, unit in terms
@@ -92,7 +94,7 @@ def next_day(day: Value, weekday: Value) -> Value:
     word = weekday.as_text("day of the week").lower()
     numbers = [i for i, name in enumerate(WEEKDAYS, 1) if word in (name, name[:2], name[:3])]
     if not numbers:
-        raise Mistake(f"'{weekday.constant}' is no day of the week.")
+        raise QueryError(f"'{weekday.constant}' is no day of the week.")
     return build(f"$0 + CAST(({numbers[0]} - isodow($0) + 6) % 7 + 1 AS INTEGER)", "DATE", day)
 
 
@@ -153,13 +155,13 @@ def between_zones(source: Value, target: Value, time: Value) -> Value:
 def extract(templates: dict[str, str], type_: str, field: Value, time: Value) -> Value:
     name = unit_named(field.as_text("part of the date"))
     if name not in templates:
-        raise Mistake(f"'{field.constant}' is no supported part of a date. These are: {', '.join(templates)}.")
+        raise QueryError(f"'{field.constant}' is no supported part of a date. These are: {', '.join(templates)}.")
     return build_as(templates[name], type_, time)
 
 
 def _known(word: str) -> str:
     if unit_named(word) not in _SPELLINGS:
-        raise Mistake(f"'{word}' is no supported unit of time. These are: {', '.join(_SPELLINGS)}.")
+        raise QueryError(f"'{word}' is no supported unit of time. These are: {', '.join(_SPELLINGS)}.")
     return unit_named(word)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.aggregate_rows import unnumbered
 from nyc_flows.sql.rules.compile_window import direction_of
 from nyc_flows.sql.rules.order_nested import is_nested, sortable
@@ -32,7 +32,7 @@ def position_in(node: exp.Expr, outputs: list[Field]) -> int | None:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(outputs):
-        raise Mistake(f"There is no column {node.name}: the select list has {len(outputs)}.", line_of(node))
+        raise QueryError(f"There is no column {node.name}: the select list has {len(outputs)}.", line_of(node))
     return int(node.name) - 1
 
 

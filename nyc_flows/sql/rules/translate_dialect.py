@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from nyc_flows.schema import Schema
+from nyc_flows.model.schema import Schema
 from nyc_flows.sql.dialects.bigquery import BIGQUERY
 from nyc_flows.sql.dialects.hive import HIVE
 from nyc_flows.sql.dialects.snowflake import SNOWFLAKE
 from nyc_flows.sql.dialects.spark import DATABRICKS, SPARK
 from nyc_flows.sql.dialects.types import family
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.compile_expression import compile_expression
 from nyc_flows.sql.rules.compile_query import compile_query
 from nyc_flows.sql.rules.parse_query import parse_query
@@ -22,8 +22,8 @@ def translate_dialect(text: str, dialect: str, inputs: Mapping[str, Schema]) -> 
     try:
         relation = scope.query(parse_query(text, dialect))
     except RecursionError:
-        raise Mistake("The query nests too deeply. Move a part of it to a CTE or another transform.") from None
+        raise QueryError("The query nests too deeply. Move a part of it to a CTE or another transform.") from None
     for name, type_ in relation.columns:
         if family(type_) == "interval":
-            raise Mistake(f"Column '{name}' is an interval, which a table cannot hold. Cast it to a number.")
+            raise QueryError(f"Column '{name}' is an interval, which a table cannot hold. Cast it to a number.")
     return relation

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from nyc_flows.schema import Column
+from nyc_flows.model.schema import Column
 from nyc_flows.sql.dialects.semantics import Semantics
 from nyc_flows.sql.dialects.types import (
     INTEGER_DIGITS,
@@ -20,7 +20,7 @@ from nyc_flows.sql.dialects.types import (
     parts,
 )
 from nyc_flows.sql.dialects.value import Value, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.cast_value import cast_value
 
 
@@ -91,7 +91,7 @@ def _wider(dialect: Semantics, left: str, right: str) -> str:
     if kinds in ({"list"}, {"map"}, {"struct"}) and len(parts(left)) == len(parts(right)):
         pairs = zip(parts(left), parts(right), strict=True)
         return nest(family(left), [Column(a.name, _wider(dialect, a.type, b.type)) for a, b in pairs])
-    raise Mistake(f"{left} and {right} have no common type. Cast one of them.")
+    raise QueryError(f"{left} and {right} have no common type. Cast one of them.")
 
 
 def _wider_number(left: str, right: str) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nyc_flows.errors import FlowsError, Location
-from nyc_flows.schema import Schema
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.transforms.dataframe.expressions import find_field

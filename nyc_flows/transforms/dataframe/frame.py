@@ -17,7 +17,7 @@ from sqlframe.base.types import StructField, StructType
 from sqlframe.base.util import sqlglot_to_spark
 from sqlglot import exp
 
-from nyc_flows.errors import FlowsError, suggest
+from nyc_flows.model.errors import FlowsError, suggest
 from nyc_flows.transforms.dataframe import joins, missing
 from nyc_flows.transforms.dataframe.expressions import (
     Field,

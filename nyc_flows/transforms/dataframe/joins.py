@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlframe.base.column import Column
 
-from nyc_flows.errors import FlowsError, suggest
+from nyc_flows.model.errors import FlowsError, suggest
 from nyc_flows.transforms.dataframe.expressions import Field, find_field, render
 from nyc_flows.transforms.dataframe.steps import Step, Steps
 

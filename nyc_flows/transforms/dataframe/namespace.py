@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from nyc_flows.errors import FlowsError, suggest
+from nyc_flows.model.errors import FlowsError, suggest
 
 _COMPILED = (
     "nyc_flows.transforms.dataframe.builtin",

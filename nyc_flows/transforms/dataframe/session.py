@@ -9,7 +9,7 @@ from sqlframe.base.util import get_column_mapping_from_schema_input
 from sqlframe.standalone import StandaloneSession
 from sqlglot import exp
 
-from nyc_flows.errors import FlowsError, Location, suggest
+from nyc_flows.model.errors import FlowsError, Location, suggest
 from nyc_flows.transforms.dataframe.expressions import Field, backtick, needs_spark, render
 from nyc_flows.transforms.dataframe.frame import DataFrame
 from nyc_flows.transforms.dataframe.spellings import add_spellings

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from nyc_flows.errors import FlowsError, Location
-from nyc_flows.schema import Schema
+from nyc_flows.dialects.translate import translate
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.schema import Schema
 from nyc_flows.sql.query import Query
-from nyc_flows.sql.translate import translate
 from nyc_flows.transforms.dataframe.expressions import Field, backtick
 from nyc_flows.transforms.naming import unique_names
 from nyc_flows.transforms.user_code import calling_line

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from nyc_flows.errors import FlowsError, Location, suggest
-from nyc_flows.schema import Column
+from nyc_flows.model.errors import FlowsError, Location, suggest
+from nyc_flows.model.schema import Column
 from nyc_flows.spec.base import Dialect
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.read_regex import read_regex
 from nyc_flows.transforms.expression import one_expression
 from nyc_flows.transforms.stages import Stages
@@ -73,7 +73,7 @@ class Call:
         """Java's regular expression, as DuckDB reads it."""
         try:
             return read_regex(pattern)
-        except Mistake as mistake:
+        except QueryError as mistake:
             raise FlowsError(mistake.message, self.where) from None
 
     def expression(self) -> tuple[str, Dialect]:

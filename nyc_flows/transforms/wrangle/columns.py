@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from nyc_flows.schema import literal, quote
+from nyc_flows.model.schema import literal, quote
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle.call import Call, Directives
 from nyc_flows.transforms.wrangle.sed import read_substitution

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from nyc_flows.errors import FlowsError, Location, suggest
-from nyc_flows.schema import Schema, find_column
+from nyc_flows.model.errors import FlowsError, Location, suggest
+from nyc_flows.model.schema import Schema, find_column
 from nyc_flows.transforms.stages import quote_in
 
 _TOKEN = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from nyc_flows.errors import FlowsError, Location, suggest
+from nyc_flows.model.errors import FlowsError, Location, suggest
 from nyc_flows.spec.components import Transform
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle import columns, rows, values

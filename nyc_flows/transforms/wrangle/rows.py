@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from nyc_flows.schema import literal
+from nyc_flows.model.schema import literal
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle.call import Call, Directives
 from nyc_flows.transforms.wrangle.values import as_text

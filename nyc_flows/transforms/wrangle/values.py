@@ -7,12 +7,12 @@ from functools import partial
 from sqlglot import exp
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.schema import TIME_TYPES, Column, literal, quote
+from nyc_flows.model.schema import TIME_TYPES, Column, literal, quote
 from nyc_flows.sql.dialects.patterns import JAVA, OLD_JAVA
 from nyc_flows.sql.dialects.spark import SPARK
 from nyc_flows.sql.dialects.standard import capitalize
 from nyc_flows.sql.dialects.value import Value, build, constant, retype
-from nyc_flows.sql.mistake import Mistake
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.rules.cast_value import cast_value
 from nyc_flows.sql.rules.format_time import Element, PatternLanguage, parse_time
 from nyc_flows.transforms.stages import Stages, quote_in
@@ -113,7 +113,7 @@ def _parse_date(language: PatternLanguage, call: Call) -> Stages:
         return call.table
     try:
         parsed = parse_time(language, False, Value(f"nullif({as_text(column)}, '')", "VARCHAR"), pattern)
-    except Mistake as mistake:
+    except QueryError as mistake:
         raise call.mistake(mistake.message) from None
     return call.table.assign([(column.name, parsed.sql)], call.where)
 

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from nyc_flows.connections.objects import open_objects
 from nyc_flows.engines.engine import open_engine
-from nyc_flows.errors import TransientError
-from nyc_flows.runner.job import Delivery, Options, Pending
+from nyc_flows.model.errors import TransientError
+from nyc_flows.model.manifest import Content, Manifest
+from nyc_flows.model.outcome import Delivery
+from nyc_flows.model.plan import Plan, RunOptions
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.project import Project
-from nyc_flows.store.manifest import Content, Manifest
 from nyc_flows.store.store import Store
 from nyc_flows.write.files import names
 from nyc_flows.write.files.layout import layout_of
@@ -26,15 +27,17 @@ from nyc_flows.write.files.receipt import Destination, Part, Receipt, Written
 from nyc_flows.write.files.slices import ExportSlice
 
 
-def pending(project: Project, write: Write, manifest: Manifest) -> Pending:
+def pending(project: Project, write: Write, manifest: Manifest) -> Plan:
     destination, content = _destination(project, write), manifest.content
     receipt, _ = destination.receipt()
     layout = layout_of(write, content.columns, content.ordered)
     plan = plan_export(content, layout, write.spec.manifest, receipt, destination.ours())
-    return Pending(plan.reasons, None if plan.work and layout.fields else len(plan.work), plan.goal)
+    return Plan(plan.reasons, None if plan.work and layout.fields else len(plan.work), plan.goal)
 
 
-def deliver(project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: Options) -> Delivery:
+def deliver(
+    project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: RunOptions
+) -> Delivery:
     destination = _destination(project, write)
     found, tag = destination.receipt()
     content = latest().content

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from nyc_flows.errors import FlowsError, Location
-from nyc_flows.schema import TIME_TYPES, Schema, find_column, literal, quote
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.schema import TIME_TYPES, Schema, find_column, literal, quote
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.folders import Field, Level, parse_folders
 from nyc_flows.write.files import names

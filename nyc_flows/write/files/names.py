@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from nyc_flows.digest import digest
+from nyc_flows.model.digest import digest
 
 RECEIPT = "_nyc_flows_receipt"
 MANIFEST = "_nyc_flows_manifest.json"

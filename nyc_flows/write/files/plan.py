@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from nyc_flows.digest import digest
-from nyc_flows.store.manifest import Content, DataFile
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import Content, DataFile
 from nyc_flows.write.files import names
 from nyc_flows.write.files.layout import Layout
 from nyc_flows.write.files.receipt import Part, Receipt, Written

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nyc_flows.connections.folder import Folder, is_draft
 from nyc_flows.connections.objects import Entry, Objects
-from nyc_flows.errors import ConflictError
-from nyc_flows.store.manifest import Record
+from nyc_flows.model.errors import ConflictError
+from nyc_flows.model.manifest import Record
 from nyc_flows.write.files import names
 from nyc_flows.write.receipts import Versioned, parse_receipt
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from nyc_flows.digest import digest
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.fingerprint import row_hash
-from nyc_flows.errors import FlowsError
-from nyc_flows.schema import Column, literal
+from nyc_flows.model.digest import digest
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.schema import Column, literal
 from nyc_flows.store.store import Store, scan
 from nyc_flows.write.files import names
 from nyc_flows.write.files.layout import Layout

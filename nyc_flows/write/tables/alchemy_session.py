@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from nyc_flows.connections.databases.alchemy import table_clause
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError
-from nyc_flows.schema import Column, Schema, literal, quote
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.schema import Column, Schema, literal, quote
 from nyc_flows.spec.table_name import TableName
 
 if TYPE_CHECKING:

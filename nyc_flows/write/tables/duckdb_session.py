@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql.base import PGDialect, PGIdentifierPreparer
 
 from nyc_flows.connections.databases.duckdb_file import schema_path
 from nyc_flows.engines.fingerprint import fingerprint
-from nyc_flows.schema import Column, Schema, literal, quote
+from nyc_flows.model.schema import Column, Schema, literal, quote
 from nyc_flows.spec.table_name import TableName
 
 _IS_THE_TABLE = (

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 from nyc_flows.connections.databases.alchemy import table_clause
 from nyc_flows.engines.duck import Duck
-from nyc_flows.errors import FlowsError, Location
-from nyc_flows.schema import Schema, quote
+from nyc_flows.model.errors import FlowsError, Location
+from nyc_flows.model.schema import Schema, quote
 from nyc_flows.spec.table_name import TableName
 from nyc_flows.write.tables.session import Session, count_rows
 

@@ -9,16 +9,17 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from nyc_flows.connections.databases.alchemy import table_clause
-from nyc_flows.digest import digest
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import memory_mb
-from nyc_flows.errors import FlowsError
-from nyc_flows.runner.job import Delivery, Options, Pending
-from nyc_flows.schema import Schema, find_column
+from nyc_flows.model.digest import digest
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import Manifest
+from nyc_flows.model.outcome import Delivery
+from nyc_flows.model.plan import Plan, RunOptions
+from nyc_flows.model.schema import Schema, find_column
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.table_name import TableName, parse_table_name
-from nyc_flows.store.manifest import Manifest
 from nyc_flows.store.store import Store, scan
 from nyc_flows.write.tables.merge import check_keys, merge
 from nyc_flows.write.tables.receipt import Receipt, hold_receipt, read_receipt, table_state, write_receipt
@@ -28,12 +29,14 @@ from nyc_flows.write.tables.session import Session, address, missing_file, open_
 MARK = "Written by nyc_flows."
 
 
-def pending(project: Project, write: Write, manifest: Manifest) -> Pending:
+def pending(project: Project, write: Write, manifest: Manifest) -> Plan:
     _, reason = _look(project, write, manifest)
-    return Pending((reason,) if reason else (), int(bool(reason)), _goal(write, manifest))
+    return Plan((reason,) if reason else (), int(bool(reason)), _goal(write, manifest))
 
 
-def deliver(project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: Options) -> Delivery:
+def deliver(
+    project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: RunOptions
+) -> Delivery:
     spec, table, duck = project.connection(write.spec.connection), _table(write), _duck(project)
     target = f"{table} in {address(spec)}"
     # Looking takes no write lock, so those who read the database do not fail a run that has nothing to do.

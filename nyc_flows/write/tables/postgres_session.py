@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from nyc_flows.connections.databases.alchemy import quoted, table_clause
-from nyc_flows.schema import Column, Schema, quote
+from nyc_flows.model.schema import Column, Schema, quote
 from nyc_flows.spec.table_name import TableName
 from nyc_flows.write.tables.alchemy_session import AlchemySession, is_nested
 

@@ -6,8 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from nyc_flows.connections.databases.alchemy import table_clause
-from nyc_flows.digest import digest
-from nyc_flows.schema import Column
+from nyc_flows.model.digest import digest
+from nyc_flows.model.schema import Column
 from nyc_flows.spec.table_name import TableName
 from nyc_flows.write.receipts import Versioned, parse_receipt
 from nyc_flows.write.tables.session import Session

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from nyc_flows.connections.databases import alchemy, duckdb_file
 from nyc_flows.engines.duck import Duck
-from nyc_flows.schema import Schema
+from nyc_flows.model.schema import Schema
 from nyc_flows.spec.connections import ConnectionSpec, DatabaseConnection, DuckDBConnection
 from nyc_flows.spec.table_name import TableName
 from nyc_flows.write.tables.alchemy_session import AlchemySession

@@ -1,0 +1,1 @@
+"""The sensors and schedules that start runs."""

@@ -1,0 +1,1 @@
+"""The `dev` command: a local Dagster UI and daemon."""

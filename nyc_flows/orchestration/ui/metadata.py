@@ -1,0 +1,100 @@
+"""What a materialization shows."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import dagster as dg
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.manifest import Content
+from nyc_flows.model.outcome import Outcome
+from nyc_flows.model.schema import quote
+from nyc_flows.orchestration.ui.chart_points import read_plot
+from nyc_flows.orchestration.ui.chart_svg import draw
+from nyc_flows.orchestration.ui.statistics import column_statistics
+from nyc_flows.spec.components import Read, Table, Transform
+from nyc_flows.spec.project import Project
+from nyc_flows.store.store import Store, scan
+
+_PREVIEW_ROWS = 10
+_WIDEST_TABLE = 100
+_LONGEST_CELL = 200
+_MOST_LINES = 20
+
+
+def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
+    component, content = project.components[outcome.ref], outcome.manifest.content if outcome.manifest else None
+    table = component if isinstance(component, Read | Transform) else None
+    metadata: dict[str, Any] = {
+        "chart": _chart(project, table, content) if table and content else None,
+        "dagster/row_count": outcome.rows,
+        "changed": outcome.changed,
+        "strategy": outcome.strategy,
+        "slices": outcome.slices,
+        "slices_computed": outcome.computed,
+        "rejected_rows": outcome.rejected or None,
+        "seconds": round(outcome.seconds, 3),
+        "reasons": _lines(project, outcome.reasons),
+        "notes": _lines(project, content.notes) if table and content else None,
+    }
+    if content:
+        columns = [dg.TableColumn(column.name, column.type) for column in content.columns]
+        metadata["dagster/column_schema"] = dg.TableSchema(columns)
+        metadata["statistics"] = text_table(column_statistics(content)[:_WIDEST_TABLE])
+        metadata["preview"] = _preview(project, content)
+    return {label: value for label, value in metadata.items() if value is not None}
+
+
+def text_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> dg.TableMetadataValue:
+    """A table, not markdown, in which a cell's text would become links and fetched images."""
+    names = list(columns or rows[0])[:_WIDEST_TABLE]
+    return dg.MetadataValue.table(
+        records=[dg.TableRecord({name: _cell(row[name]) for name in names}) for row in rows],
+        schema=dg.TableSchema([dg.TableColumn(name) for name in names]),
+    )
+
+
+def _cell(value: Any) -> Any:
+    return f"{value[:_LONGEST_CELL]}…" if isinstance(value, str) and len(value) > _LONGEST_CELL else value
+
+
+def _lines(project: Project, lines: Sequence[str]) -> str | None:
+    more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    return project.secrets.redact("; ".join([*lines[:_MOST_LINES], *more])) or None
+
+
+def _preview(project: Project, content: Content) -> dg.MetadataValue:
+    import duckdb
+
+    columns = content.columns[:_WIDEST_TABLE]
+    # As few files as fill the preview, since the store may have to download them.
+    before = accumulate((file.rows for file in content.files), initial=0)
+    files = [file for file, rows in zip(content.files, before, strict=False) if rows < _PREVIEW_ROWS]
+    texts = ", ".join(f"CAST({quote(column.name)} AS VARCHAR)" for column in columns)
+    try:
+        with Store(project.store).local(files) as paths, Duck().connect() as duck:
+            rows = duck.execute(f"SELECT {texts} FROM ({scan(paths, columns)}) LIMIT {_PREVIEW_ROWS}").fetchall()
+    except (FlowsError, duckdb.Error) as error:
+        return _unavailable(project, error)
+    names = [column.name for column in columns]
+    return text_table([dict(zip(names, row, strict=True)) for row in rows], names)
+
+
+def _chart(project: Project, table: Table, content: Content) -> dg.MetadataValue | None:
+    import duckdb
+
+    if not table.spec.chart:
+        return None
+    try:
+        svg = draw(read_plot(Store(project.store), content, table.spec.chart, table.locate("chart")))
+    except (FlowsError, duckdb.Error) as error:
+        return _unavailable(project, error)
+    return dg.MetadataValue.md(f"![chart](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")
+
+
+def _unavailable(project: Project, error: Exception) -> dg.MetadataValue:
+    """The table is committed by now, and a missing picture of it is no reason to hold up its readers."""
+    return dg.MetadataValue.text(f"Not available. {project.secrets.redact(str(error))}")

@@ -1,0 +1,1 @@
+"""Decides the names and types of a table's columns from the values in its objects."""

@@ -1,0 +1,1 @@
+"""Finds the objects that a read connector takes, and which of them have changed."""

@@ -1,0 +1,126 @@
+"""What a sync has to do: the slices that the listing calls for, set against those that the table has."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.metadata import version
+
+from nyc_flows.connections.http import WebServer
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import Content, Slice
+from nyc_flows.read.listing.groups import Group, group_objects
+from nyc_flows.read.listing.keys import month_of
+from nyc_flows.read.listing.source import Listed
+from nyc_flows.read.origin import objects_of, stamp_of
+from nyc_flows.spec.components import Read
+from nyc_flows.spec.connections import DuckDBConnection, FolderConnection, HttpConnection, S3Connection
+from nyc_flows.spec.project import Project
+
+SETTINGS_CHANGED = "its settings changed"
+
+# Raise it when the same object would be read differently.
+_PARSER_VERSION = 3
+_NOT_ABOUT_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "refresh", "connection"}
+_CHOICE_OF_OBJECTS = {"match", "prefix", "glob", "regex", "template", "months", "allow_empty"}
+
+
+def parsing_digest(project: Project, read: Read) -> str:
+    """All that decides the rows of an object at one version."""
+    settings = read.spec.model_dump(exclude=_NOT_ABOUT_ROWS | _CHOICE_OF_OBJECTS)
+    return digest(_PARSER_VERSION, _duckdb_version(), read.engine.type, _address(project, read), settings)
+
+
+def settings_digest(project: Project, read: Read) -> str:
+    return digest(parsing_digest(project, read), read.spec.model_dump(include=_CHOICE_OF_OBJECTS))
+
+
+@dataclass(frozen=True)
+class Changes:
+    parsing: str
+    listing: list[Listed]
+    previous: Content | None
+    months: frozenset[str] | None
+    """The months to sync. The others stay as last seen."""
+    full: bool
+
+    @cached_property
+    def groups(self) -> dict[str, Group]:
+        """The wanted slices by stamp, in order."""
+        objects = [listed for listed in self.listing if self.covers(listed.key)]
+        objects += [listed for listed in self._before.values() if not self.covers(listed.key)]
+        return {digest(self.parsing, group.objects): group for group in group_objects(objects)}
+
+    @cached_property
+    def kept(self) -> dict[str, Slice]:
+        """By stamp, the table's slices whose objects and settings still stand."""
+        slices = {stamp_of(part): part for part in self._slices}
+        return {s: part for s, part in slices.items() if s in self.groups and not (self.full and self.covers(part.key))}
+
+    @property
+    def borrows_columns(self) -> bool:
+        """The months to sync have no objects, so the table has no rows, and the columns of the other months."""
+        return bool(self.listing) and not self.groups
+
+    @property
+    def is_empty(self) -> bool:
+        is_same = len(self.kept) == len(self.groups) == len(self._slices)
+        return self.previous is not None and is_same and not self.borrows_columns
+
+    def including(self, keys: Iterable[str]) -> "Changes":
+        """The changes if these objects' months are synced too."""
+        months = {month for key in keys if not self.covers(key) and (month := month_of(key))}
+        return replace(self, months=self.months | months) if months and self.months is not None else self
+
+    def covers(self, key: str) -> bool:
+        return self.months is None or (month := month_of(key)) is None or month in self.months
+
+    def reasons(self) -> tuple[str, ...]:
+        if self.previous is None:
+            return ("never built",)
+        if self.full:
+            return ("a full rebuild was asked for",)
+        by_month = tuple(
+            f"{month + ': ' if month else ''}{', '.join(_counted(verb, count) for verb, count in counts.items())}"
+            for month, counts in sorted(self.counts.items())
+        )
+        same_settings = all(stamp_of(part) == digest(self.parsing, objects_of(part)) for part in self._slices[:1])
+        return by_month if by_month and same_settings else (SETTINGS_CHANGED, *by_month)
+
+    @property
+    def _slices(self) -> tuple[Slice, ...]:
+        return self.previous.slices if self.previous else ()
+
+    @cached_property
+    def _before(self) -> dict[str, Listed]:
+        return {listed.key: listed for part in self._slices for listed in objects_of(part)}
+
+    @cached_property
+    def counts(self) -> dict[str, Counter[str]]:
+        """How many objects are added, changed and deleted in each month, and under "" in none."""
+        now = {listed.key: listed for group in self.groups.values() for listed in group.objects}
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for key in self._before | now:
+            if self._before.get(key) != now.get(key):
+                verb = "deleted" if key not in now else "changed" if key in self._before else "added"
+                counts[month_of(key) or ""][verb] += 1
+        return counts
+
+
+def _counted(verb: str, count: int) -> str:
+    return f"{count:,} object{'' if count == 1 else 's'} {verb}"
+
+
+def _address(project: Project, read: Read) -> object:
+    """Where the objects are, without credentials."""
+    connection = project.connection(read.spec.connection)
+    if isinstance(connection, S3Connection):
+        return connection.endpoint_url, connection.bucket
+    if isinstance(connection, HttpConnection):
+        return WebServer(connection).url("")
+    return str(connection.path) if isinstance(connection, FolderConnection | DuckDBConnection) else read.spec.connection
+
+
+@cache
+def _duckdb_version() -> str:
+    return version("duckdb")

@@ -1,0 +1,57 @@
+"""Which objects share a slice. That depends on the listing alone."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from nyc_flows.read.listing.keys import month_of
+from nyc_flows.read.listing.source import Listed
+
+SMALL_BYTES = 4 << 20
+FEW_OBJECTS = 8
+GROUP_OBJECTS = 500
+GROUP_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Group:
+    """The objects of one slice, by key, all of one month or all of none."""
+
+    objects: tuple[Listed, ...]
+
+    @property
+    def key(self) -> str:
+        return self.objects[0].key
+
+    @property
+    def month(self) -> str | None:
+        return month_of(self.key)
+
+
+def group_objects(objects: Iterable[Listed]) -> list[Group]:
+    alone: list[Listed] = []
+    small: dict[str | None, list[Listed]] = defaultdict(list)
+    for listed in sorted(objects):
+        (small[month_of(listed.key)] if listed.size < SMALL_BYTES else alone).append(listed)
+    groups: list[Group] = []
+    for of_month in small.values():
+        if len(of_month) <= FEW_OBJECTS:
+            alone += of_month
+        else:
+            groups += _split(of_month, [_rank(listed.key) for listed in of_month])
+    return sorted([*groups, *(Group((listed,)) for listed in alone)], key=lambda group: group.key)
+
+
+def _split(objects: list[Listed], ranks: list[bytes]) -> Iterator[Group]:
+    """Cuts at the key of lowest rank, which stays where it is when other objects come and go."""
+    if len(objects) <= GROUP_OBJECTS and sum(listed.size for listed in objects) <= GROUP_BYTES:
+        yield Group(tuple(objects))
+        return
+    cut = ranks.index(min(ranks[1:]), 1)
+    yield from _split(objects[:cut], ranks[:cut])
+    yield from _split(objects[cut:], ranks[cut:])
+
+
+def _rank(key: str) -> bytes:
+    return hashlib.blake2b(key.encode(errors="surrogateescape"), digest_size=8).digest()

@@ -1,0 +1,26 @@
+"""What is wrong with a query, by its line in the query's own text."""
+
+from collections.abc import Collection
+
+from nyc_flows.model.errors import suggest
+
+
+class QueryError(Exception):
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+
+
+def not_one_select(line: int | None = None) -> QueryError:
+    return QueryError("A query is exactly one SELECT statement.", line)
+
+
+def not_an_input(name: str, inputs: Collection[str], line: int | None = None) -> QueryError:
+    if name.lower() in inputs:
+        return QueryError(f"'{name}' is an input: write it as {{{{{name}}}}}.", line)
+    return QueryError(
+        f"A query reads only its inputs, and '{name}' is not one. "
+        f"Name a table of this flow as {{{{name}}}}.{suggest(name, inputs)}",
+        line,
+    )
