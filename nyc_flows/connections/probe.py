@@ -7,9 +7,7 @@ from pathlib import Path
 
 from nyc_flows.connections import webhook
 from nyc_flows.connections.s3 import Bucket
-from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError, TransientError
-from nyc_flows.model.schema import Column
 from nyc_flows.spec.connections import (
     ConnectionSpec,
     DatabaseConnection,
@@ -19,7 +17,6 @@ from nyc_flows.spec.connections import (
     S3Connection,
     WebhookConnection,
 )
-from nyc_flows.spec.table_name import TableName
 
 _SECONDS = 10
 
@@ -76,18 +73,11 @@ def _http(spec: HttpConnection) -> str:
 
 
 def _database(spec: DuckDBConnection | DatabaseConnection) -> str:
-    from nyc_flows.write.tables.session import address, missing_file, open_session
+    from nyc_flows.connections.databases.probe import file_to_create, probe_database
 
-    write = "write" in spec.access
-    if write and (file := missing_file(spec)):
+    if file := file_to_create(spec):
         return _creatable(file)
-    with open_session(spec, Duck(), write=write) as session:
-        if write:
-            table = TableName(None, _scratch_name())
-            session.create(table, (Column("a", "INTEGER"),))
-            # Never committed. The drop is for databases that commit a CREATE by themselves.
-            session.drop(table)
-    return _found(address(spec), spec)
+    return _found(probe_database(spec), spec)
 
 
 def _creatable(path: Path) -> str:

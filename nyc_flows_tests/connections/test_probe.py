@@ -6,7 +6,6 @@ from nyc_flows.connections import probe
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows_tests.support.answering import answering
-from nyc_flows_tests.support.databases import only
 from nyc_flows_tests.support.servers import free_port
 
 
@@ -48,31 +47,3 @@ def test_a_server_that_is_down_is_named_without_its_secret(kind):
     with pytest.raises(FlowsError, match="does not answer") as raised:
         found(f"{{type: {kind}: 'http://127.0.0.1:{free_port()}/?token=s3cret'}}")
     assert "s3cret" not in str(raised.value)
-
-
-def test_a_database_is_left_without_tables(database):
-    if database.kind != "postgres":
-        assert "can be created" in found(database.connection())
-        assert not database.file.exists()
-    database.execute("CREATE TABLE t (a INTEGER)", "DROP TABLE t")
-    assert found(database.connection("read")).endswith("can be read")
-    assert found(database.connection()).endswith("can be read and written")
-    tables = "sqlite_master" if database.kind == "sqlite" else "information_schema.tables WHERE table_name LIKE '%nyc%'"
-    assert database.execute(f"SELECT * FROM {tables}") == []
-
-
-@only("postgres")
-def test_a_user_who_may_not_create_tables_is_told(database):
-    user = f"reader_{database.url.rpartition('/')[2]}"
-    database.execute(f"CREATE USER {user} PASSWORD 'pg-test-password'", "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
-    database.url = database.url.replace("flows:", f"{user}:")
-    assert found(database.connection("read")).endswith("can be read")
-    with pytest.raises(FlowsError, match="permission denied"):
-        found(database.connection())
-
-
-def test_a_missing_driver_and_a_wrong_url_are_explained():
-    with pytest.raises(FlowsError, match="no driver for nosuch"):
-        found("{type: database, url: 'nosuch://127.0.0.1/d'}")
-    with pytest.raises(FlowsError, match="must look like"):
-        found("{type: database, url: nonsense}")
