@@ -43,7 +43,7 @@ def _translate(text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> Que
 
 
 def _rewrite(connection: DuckDBPyConnection, text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> Query:
-    from nyc_flows.sql.rules.translate_dialect import translate_dialect
+    from nyc_flows.dialects.translate_dialect import translate_dialect
 
     relation = translate_dialect(text, dialect, inputs)
     _unique(relation.columns)

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from nyc_flows.dialects.translate import translate
+from nyc_flows.dialects.translate_dialect import DIALECTS as SEMANTICS
 from nyc_flows.model.errors import FlowsError, Location
 from nyc_flows.model.schema import stored_schema
 from nyc_flows.planner.strategy import choose_slicing
 from nyc_flows.sql.analysis import analyse
-from nyc_flows.sql.rules.translate_dialect import DIALECTS as SEMANTICS
 from nyc_flows_tests.support.dialects import Tables
 
 DIALECTS = ["duckdb", "spark", "databricks", "hive", "snowflake", "bigquery"]

@@ -11,8 +11,8 @@ import sqlglot.optimizer.optimizer
 from sqlframe.base.column import Column
 from sqlglot import exp
 
+from nyc_flows.dialects.compiler.compile_window import direction_of
 from nyc_flows.model.errors import FlowsError, suggest
-from nyc_flows.sql.rules.compile_window import direction_of
 from nyc_flows.transforms.user_code import is_user_code
 
 _MADE_UP_ALIAS = re.compile(r"[a-z]\w*__\w*__")

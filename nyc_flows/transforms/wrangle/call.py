@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from nyc_flows.dialects.rules.read_regex import read_regex
 from nyc_flows.model.errors import FlowsError, Location, suggest
 from nyc_flows.model.schema import Column
 from nyc_flows.spec.base import Dialect
 from nyc_flows.sql.errors import QueryError
-from nyc_flows.sql.rules.read_regex import read_regex
 from nyc_flows.transforms.expression import one_expression
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle.jexl import NotJexlError, to_spark

@@ -6,15 +6,15 @@ from functools import partial
 
 from sqlglot import exp
 
+from nyc_flows.dialects.core.value import Value, build, constant, retype
+from nyc_flows.dialects.rules.cast_value import cast_value
+from nyc_flows.dialects.rules.format_time import Element, PatternLanguage, parse_time
+from nyc_flows.dialects.vendors.spark import SPARK
+from nyc_flows.dialects.vendors.standard import capitalize
+from nyc_flows.dialects.vendors.time_patterns import JAVA, OLD_JAVA
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.schema import TIME_TYPES, Column, literal, quote
-from nyc_flows.sql.dialects.patterns import JAVA, OLD_JAVA
-from nyc_flows.sql.dialects.spark import SPARK
-from nyc_flows.sql.dialects.standard import capitalize
-from nyc_flows.sql.dialects.value import Value, build, constant, retype
 from nyc_flows.sql.errors import QueryError
-from nyc_flows.sql.rules.cast_value import cast_value
-from nyc_flows.sql.rules.format_time import Element, PatternLanguage, parse_time
 from nyc_flows.transforms.stages import Stages, quote_in
 from nyc_flows.transforms.wrangle.call import Call, Directives
 from nyc_flows.transforms.wrangle.sed import read_substitution

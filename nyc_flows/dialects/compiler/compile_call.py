@@ -1,0 +1,140 @@
+"""A call's name, arguments and clauses, taken from the many shapes that its syntax has."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from nyc_flows.dialects.compiler.compile_condition import compile_condition
+from nyc_flows.dialects.compiler.compile_window import compile_window, sort_keys
+from nyc_flows.dialects.compiler.explode_list import is_generator
+from nyc_flows.dialects.compiler.resolve_name import Field, Scope
+from nyc_flows.dialects.core.parse_query import unsupported
+from nyc_flows.dialects.core.types import parts
+from nyc_flows.dialects.core.value import Value, attempt, build, constant
+from nyc_flows.dialects.rules.aggregate_rows import Over
+from nyc_flows.dialects.rules.call_function import call_function, signatures
+from nyc_flows.dialects.rules.nest_values import named_struct
+from nyc_flows.model.schema import quote
+from nyc_flows.sql.errors import QueryError
+
+# Calls that have a syntax of their own: the function's name, and where the node keeps its arguments.
+_SPECIAL: dict[type, tuple[str, tuple[str, ...]]] = {
+    exp.Substring: ("substring", ("this", "start", "length")),
+    exp.StrPosition: ("position", ("substr", "this", "position")),
+    exp.Overlay: ("overlay", ("this", "expression", "from_", "for_")),
+    exp.Extract: ("extract", ("this", "expression")),
+    exp.AtTimeZone: ("at time zone", ("this", "zone")),
+    exp.BitwiseNot: ("bitwise not", ("this",)),
+    exp.Any: ("any", ("this",)),
+    exp.Array: ("array", ()),
+    exp.Concat: ("concat", ()),
+    exp.CurrentDate: ("current_date", ("this",)),
+    exp.CurrentDatetime: ("current_datetime", ("this",)),
+    exp.CurrentTimestamp: ("current_timestamp", ()),
+    exp.Localtimestamp: ("localtimestamp", ()),
+}
+_CLAUSES = (exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+_INNER_CLAUSES = (exp.Order, exp.IgnoreNulls, exp.RespectNulls)
+
+CALLS = (exp.Anonymous, exp.Trim, exp.SafeFunc, *_SPECIAL, *_CLAUSES)
+
+
+def compile_call(node: exp.Expr, scope: Scope) -> Value:
+    safe = isinstance(node, exp.SafeFunc)
+    call, over = _peel(node.this if safe else node, _CLAUSES, Over(), scope)
+    name, nodes = _name_and_arguments(call, scope)
+    if is_generator(call, scope):
+        raise QueryError(f"{name}() must be a select item of its own, or follow LATERAL VIEW.")
+    if nodes and isinstance(nodes[-1], exp.Limit):
+        name, nodes = f"{name} with limit", [*nodes[:-1], nodes[-1].this, nodes[-1].expression]
+    if any(function.given == "over" for function in signatures(scope.dialect, name)):
+        if over.window is None:
+            # In ORDER BY sum(x), x is the column even if the select list has an x.
+            scope = replace(scope, preferred=(), fallback=scope.preferred or scope.fallback)
+        nodes, over = _inner_clauses(nodes, over, scope)
+    if name == "struct":
+        return _struct(nodes, scope)
+    args = _arguments(name, nodes, scope)
+    if safe:
+        return attempt(lambda *names: call_function(scope.dialect, name, *names), args)
+    return call_function(scope.dialect, name, *args, over=None if over == Over() else over)
+
+
+def _name_and_arguments(node: exp.Expr, scope: Scope) -> tuple[str, list[exp.Expr]]:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower(), node.expressions
+    if isinstance(node, exp.Trim):
+        side = {"LEADING": "trim leading", "TRAILING": "trim trailing"}.get(node.text("position").upper(), "btrim")
+        return side, [part for part in (node.this, node.expression) if part]
+    if type(node) not in _SPECIAL:
+        raise unsupported(node, scope.dialect.name)
+    name, keys = _SPECIAL[type(node)]
+    if isinstance(node, exp.Any) and node.find(exp.Query):
+        raise unsupported(node, scope.dialect.name)
+    return name, [node.args[key] for key in keys if node.args.get(key)] + node.expressions
+
+
+def _peel(node: exp.Expr, clauses: tuple[type, ...], over: Over, scope: Scope) -> tuple[exp.Expr, Over]:
+    while isinstance(node, clauses):
+        if isinstance(node, exp.Window):
+            window, frame = compile_window(node, scope)
+            over = replace(over, window=window, frame=frame)
+        elif isinstance(node, exp.Filter):
+            over = replace(over, filters=(compile_condition(node.expression.this, scope).sql,))
+        elif isinstance(node, exp.WithinGroup | exp.Order):
+            over = replace(over, order=sort_keys(node if isinstance(node, exp.Order) else node.expression, scope))
+        elif isinstance(node, exp.IgnoreNulls):
+            over = replace(over, ignore_nulls=True)
+        node = node.this
+    return node, over
+
+
+def _inner_clauses(nodes: list[exp.Expr], over: Over, scope: Scope) -> tuple[list[exp.Expr], Over]:
+    plain = []
+    for node in nodes:
+        node, over = _peel(node, _INNER_CLAUSES, over, scope)
+        if isinstance(node, exp.Distinct):
+            inner, over = _inner_clauses(node.expressions, replace(over, distinct=True), scope)
+            plain += inner
+        elif not (isinstance(node, exp.Star | exp.Column) and node.is_star):
+            plain.append(node)
+        elif over.distinct or isinstance(node, exp.Column):
+            raise QueryError("DISTINCT * and table.* are not supported in a call. List the columns.")
+    return plain, over
+
+
+def _arguments(name: str, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
+    fitting = [function.kinds_for(len(nodes)) or () for function in signatures(scope.dialect, name)]
+    words = {i for kinds in fitting for i, kind in enumerate(kinds) if kind == "word"}
+    args: list[Value] = []
+    for i, node in enumerate(nodes):
+        if i in words and isinstance(node, exp.Column | exp.Var | exp.Anonymous):
+            # BigQuery writes a week that starts on Monday as WEEK(MONDAY).
+            args.append(constant(" ".join(part.name for part in (node, *node.expressions))))
+        elif isinstance(node, exp.Lambda):
+            args.append(_lambda(node, args, scope))
+        else:
+            args.append(scope.compile(node))
+    return args
+
+
+def _lambda(node: exp.Lambda, earlier: list[Value], scope: Scope) -> Value:
+    """A function of a list's item and, if it asks, of its position from 0."""
+    if len(earlier) != 1 or earlier[0].family != "list" or len(node.expressions) > 2:
+        raise unsupported(node, scope.dialect.name)
+    names = [quote(f"__{len(scope.levels)}_{i}") for i in range(len(node.expressions))]
+    item = Value(names[0], parts(earlier[0].type)[0].type)
+    position = build("CAST($0 - 1 AS INTEGER)", "INTEGER", Value(names[-1], "BIGINT"))
+    fields = [
+        Field(parameter.name, value) for parameter, value in zip(node.expressions, (item, position), strict=False)
+    ]
+    body = replace(scope, preferred=()).seeing(fields).compile(node.this)
+    return Value(f"lambda {', '.join(names)}: {body.sql}", body.type)
+
+
+def _struct(nodes: list[exp.Expr], scope: Scope) -> Value:
+    names = [
+        node.alias_or_name if isinstance(node, exp.Alias | exp.Column) else f"col{i}" for i, node in enumerate(nodes, 1)
+    ]
+    pairs = [(constant(name), scope.compile(node.unalias())) for name, node in zip(names, nodes, strict=True)]
+    return named_struct(*(part for pair in pairs for part in pair))

@@ -1,0 +1,119 @@
+"""An expression in DuckDB SQL with its type, and the templates that make larger ones from it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from nyc_flows.dialects.core.types import NULL, digits, family
+from nyc_flows.model.schema import literal
+from nyc_flows.sql.errors import QueryError
+
+_PLACEHOLDER = re.compile(r"\$(\d+)(\*?)")
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+_LONGEST_REPEATED = 160
+
+
+@dataclass(frozen=True)
+class Value:
+    sql: str
+    """Safe to use as an operand, with no more parentheses."""
+    type: str
+    constant: str | int | Decimal | None = None
+    """A literal's value."""
+    printed: "Value | None" = None
+    """The date or timestamp that this is the text of."""
+
+    @property
+    def family(self) -> str:
+        return family(self.type)
+
+    @property
+    def is_random(self) -> bool:
+        return bool(re.search(r"\b(random|uuid)\(\)", re.sub(_QUOTED, "", self.sql)))
+
+    @property
+    def digits(self) -> tuple[int, int]:
+        """Precision and scale. An integer literal has only the digits that were written."""
+        if self.family == "integer" and isinstance(self.constant, int):
+            return len(str(abs(self.constant))), 0
+        return digits(self.type)
+
+    def as_text(self, what: str) -> str:
+        if not isinstance(self.constant, str):
+            raise QueryError(f"The {what} must be written as a text literal.")
+        return self.constant
+
+    def as_integer(self, what: str) -> int:
+        if not isinstance(self.constant, int):
+            raise QueryError(f"The {what} must be written as a literal.")
+        return self.constant
+
+
+NULL_VALUE = Value("NULL", NULL)
+
+
+def constant(value: str | int) -> Value:
+    if isinstance(value, str):
+        return Value(literal(value), "VARCHAR", value)
+    if isinstance(value, bool):
+        return Value(str(value).upper(), "BOOLEAN", value)
+    if value == -(2**31):
+        return Value(f"CAST({value} AS INTEGER)", "INTEGER", value)
+    return Value(f"({value})" if value < 0 else str(value), "INTEGER" if abs(value) < 2**31 else "BIGINT", value)
+
+
+def build(template: str, type_: str, *args: Value) -> Value:
+    """A template that gives `type_` as it is. `$0` stands for the first argument, and `$1*` for the rest."""
+    used = [int(index) for index, _ in _PLACEHOLDER.findall(template)]
+    repeated = [arg for i, arg in enumerate(args) if used.count(i) > 1 and arg.constant is None]
+    # A lambda's body can hold no aggregate or subquery.
+    if any(arg.is_random or len(arg.sql) > _LONGEST_REPEATED or "lambda" in template for arg in repeated):
+        return once(lambda *names: Value(_fill(template, names), type_), args)
+    return Value(_fill(template, args), type_)
+
+
+def build_as(template: str, type_: str, *args: Value) -> Value:
+    """A template whose result DuckDB may give another type."""
+    return retype(build(template, "", *args), type_)
+
+
+def retype(value: Value, type_: str) -> Value:
+    """DuckDB's own cast, for where it is known to mean the right thing."""
+    return value if value.type == type_ else Value(f"CAST({value.sql} AS {type_})", type_)
+
+
+def once(body: Callable[..., Value], args: Sequence[Value]) -> Value:
+    """`body` of the arguments, each of which is written and computed one time, outside it."""
+    bound = {i: arg for i, arg in enumerate(args) if arg.constant is None}
+    if not bound:
+        return body(*args)
+    result = body(*(Value(f"__v['a{i}']", arg.type) if i in bound else arg for i, arg in enumerate(args)))
+    fields = ", ".join(f"'a{i}': {arg.sql}" for i, arg in bound.items())
+    return Value(f"list_extract(list_transform([{{{fields}}}], lambda __v: {result.sql}), 1)", result.type)
+
+
+def attempt(body: Callable[..., Value], args: Sequence[Value]) -> Value:
+    """`body` of the arguments, or null where `body` itself fails."""
+
+    def tried(*names: Value) -> Value:
+        result = body(*names)
+        # TRY refuses to hold error().
+        quiet = re.sub(rf"({_QUOTED})|\berror\(", lambda m: m[1] or "constant_or_null(NULL, ", result.sql)
+        return replace(result, sql=f"TRY({quiet})", constant=None, printed=None)
+
+    return once(tried, args)
+
+
+def _fill(template: str, args: Sequence[Value]) -> str:
+    def argument(match: re.Match[str]) -> str:
+        return ", ".join(arg.sql for arg in args[int(match[1]) :]) if match[2] else args[int(match[1])].sql
+
+    return _PLACEHOLDER.sub(argument, template if _is_operand(template) else f"({template})")
+
+
+def _is_operand(template: str) -> bool:
+    outline, nested = re.sub(_QUOTED, "", template), 1
+    while nested:
+        outline, nested = re.subn(r"\([^()]*\)", "", outline)
+    return bool(re.fullmatch(r"[$\w]*", outline))

@@ -1,0 +1,68 @@
+"""Pieces of the dialects' cast tables. A rule for text gives null for what the dialect would not read."""
+
+from sqlglot.expressions import DType
+
+from nyc_flows.dialects.core.types import NUMBERS, TIMES
+
+DATE = r"\d{4}-\d\d?-\d\d?"
+_MINUTES, _SECONDS = r"([01]?\d|2[0-3]):\d\d?", r":[0-5]?\d(\.\d*)?"
+CLOCK = f"{_MINUTES}({_SECONDS})?"
+ZONE = r" ?(Z|[+-]\d\d?(:?\d\d)?|[A-Z][A-Za-z_/]+)"
+FRACTION = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+
+_TRIMMED = "trim($0, ' ' || chr(9) || chr(10) || chr(13))"
+
+
+def shaped(pattern: str, then: str = "$0") -> str:
+    """A WHEN for text that is `pattern` with any white space round it."""
+    return rf"WHEN regexp_full_match($0, '\s*(?:{pattern})\s*') THEN {then}"
+
+
+def cases(*whens: str) -> str:
+    return f"CASE {' '.join(whens)} END"
+
+
+def truth(true: str, false: str) -> str:
+    return cases(shaped(f"(?i:{true})", "TRUE"), shaped(f"(?i:{false})", "FALSE"))
+
+
+def by_formats(*formats: str) -> str:
+    return f"try_strptime({_TRIMMED}, {list(formats)})"
+
+
+WITHOUT_ZONE = rf"regexp_replace($0, '(:\d\d(\.\d*)?){ZONE}\s*$', '\1')"
+DATE_PART = f"regexp_extract($0, '{DATE}')"
+_LOCAL_TIME = f"{DATE}([ T]{CLOCK})?"
+# Most text has no white space round it, and is spared the trimming.
+PLAIN_TIME = f"WHEN regexp_full_match($0, '{_LOCAL_TIME}') THEN TRY_CAST($0 AS TIMESTAMP) " + shaped(
+    _LOCAL_TIME, f"TRY_CAST({_TRIMMED} AS TIMESTAMP)"
+)
+
+# DuckDB reads an offset only with two digits and no space before it.
+_TIGHT = rf"regexp_replace(regexp_replace({_TRIMMED}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"
+ZONED_TIME = shaped(f"{DATE}[ T]{_MINUTES}{_SECONDS}{ZONE}", f"CAST(TRY_CAST({_TIGHT} AS TIMESTAMPTZ) AS TIMESTAMP)")
+
+# DuckDB prints 0.5 as .5 where the type has no digit before the point.
+_DECIMAL_TEXT = r"regexp_replace(CAST($0 AS VARCHAR), '^(-?)\.', '\10.')"
+
+STANDARD_CASTS = {
+    **{(source, target): "$0" for source in NUMBERS | {"boolean"} for target in NUMBERS | {"boolean"}},
+    **{(source, target): "$0" for source in TIMES for target in TIMES},
+    **{(source, "text"): "$0" for source in ("boolean", "integer", "date")},
+    ("decimal", "boolean"): "$0 <> 0",
+    ("decimal", "text"): _DECIMAL_TEXT,
+    ("binary", "text"): "decode($0)",
+    ("text", "binary"): "encode($0)",
+    ("text", "decimal"): cases(shaped(FRACTION)),
+    ("text", "float"): cases(shaped(f"{FRACTION}|(?i:[+-]?inf(inity)?|nan)")),
+}
+
+STANDARD_TYPES = {
+    **dict.fromkeys([DType.TEXT, DType.VARCHAR, DType.CHAR], "VARCHAR"),
+    **dict.fromkeys([DType.BINARY, DType.VARBINARY], "BLOB"),
+    **dict.fromkeys([DType.TINYINT, DType.SMALLINT, DType.INT, DType.BIGINT], "BIGINT"),
+    **dict.fromkeys([DType.FLOAT, DType.DOUBLE], "DOUBLE"),
+    DType.BOOLEAN: "BOOLEAN",
+    DType.DATE: "DATE",
+    DType.TIMESTAMP: "TIMESTAMP",
+}

@@ -1,0 +1,106 @@
+"""Regular expressions, LIKE and substrings."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from nyc_flows.dialects.core.value import Value, build, constant, retype
+from nyc_flows.dialects.rules.read_regex import LAST_BREAK, captures_end, read_regex
+from nyc_flows.sql.errors import QueryError
+
+_LOOSE_END = f"{LAST_BREAK}?$"
+
+
+def java_regex(pattern: Value, end: str = "$") -> Value:
+    return constant(read_regex(pattern.constant, end)) if isinstance(pattern.constant, str) else pattern
+
+
+def java_match(text: Value, pattern: Value) -> Value:
+    return build("regexp_matches($0, $1)", "BOOLEAN", text, java_regex(pattern, _LOOSE_END))
+
+
+def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *rest: Value) -> Value:
+    """RE2 cannot look ahead for a last line break, so text on which Java's $ would stop before one is an error."""
+    strict, loose = java_regex(pattern), java_regex(pattern, _LOOSE_END)
+    if strict == loose:
+        return build(template, type_, text, strict, *rest)
+    message = constant(
+        f"The $ in '{pattern.constant}' meets text that ends in a line break. Remove that, or write \\z."
+    )
+    n = len(rest) + 2
+    differs = f"regexp_matches($0, ${n}) AND regexp_extract_all($0, $1) <> regexp_extract_all($0, ${n + 1})"
+    checked = f"CASE WHEN {differs} THEN error(${n + 2}) ELSE {template} END"
+    return build(checked, type_, text, strict, *rest, constant(f"{LAST_BREAK}$"), loose, message)
+
+
+def java_extract(template: str, type_: str, text: Value, pattern: Value, group: Value) -> Value:
+    if isinstance(pattern.constant, str):
+        if not 0 <= group.as_integer("group") <= count_groups(pattern):
+            raise QueryError(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
+        if group.constant and type_ == "VARCHAR" and not captures_end(pattern.constant):
+            return build(template, type_, text, java_regex(pattern, _LOOSE_END), group)
+    return with_java_regex(template, type_, text, pattern, group)
+
+
+def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
+    """Java's replacement names a group as $1, and RE2's as \\1."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        return rf"\{match[1]}" if match[1] else match[2].replace("\\", "\\\\")
+
+    if replacement.constant != "":
+        _refuse_empty_matches(pattern)
+    if isinstance(replacement.constant, str):
+        replacement = constant(re.sub(r"\$(\d)|\\(.)", rewrite, replacement.constant))
+    else:
+        replacement = build(r"regexp_replace($0, '[$](\d)', '\\\1', 'g')", "VARCHAR", replacement)
+    return with_java_regex("regexp_replace($0, $1, $2, 'g')", "VARCHAR", text, pattern, replacement)
+
+
+def java_split(text: Value, pattern: Value, limit: Value) -> Value:
+    _refuse_empty_matches(pattern)
+    # DuckDB takes the start of each piece for the start of the text.
+    if re.search(r"\^|\\[AbB]", re.sub(r"\\[^AbB]|\[(?:\\.|[^\]])*\]", "x", str(pattern.constant))):
+        raise QueryError(f"split() supports no ^ or \\b, as in the regular expression '{pattern.constant}'.")
+    template = "CASE WHEN $0 = '' THEN [''] ELSE regexp_split_to_array($0, $1) END"
+    pieces = with_java_regex(template, "VARCHAR[]", text, pattern)
+    count = limit.as_integer("limit")
+    if count <= 0:
+        return pieces
+    separator = java_regex(pattern).as_text("regular expression")
+    before_last = constant(f"^(?:(?s:.*?)(?:{separator})){{{count - 1}}}")
+    joined_rest = f"list_append(list_slice($0, 1, {count - 1}), regexp_replace($1, $2, ''))"
+    return build(f"CASE WHEN len($0) > {count} THEN {joined_rest} ELSE $0 END", "VARCHAR[]", pieces, text, before_last)
+
+
+def count_groups(pattern: Value) -> int:
+    plain = re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "x", pattern.as_text("regular expression"))
+    return len(re.findall(r"\((?!\?)|\(\?P?<\w", plain))
+
+
+def _refuse_empty_matches(pattern: Value) -> None:
+    """After a match Java may match nothing at the same place, where RE2 moves on."""
+    if not isinstance(pattern.constant, str) or pattern.constant.startswith("^"):
+        return
+    outline = re.sub(r"\\[pP]\{\w+\}|\\.|\[(?:\\.|[^\]])*\]", "x", pattern.constant)
+    with suppress(re.error):
+        if re.search("[*?{|]", outline) and re.fullmatch(outline, ""):
+            raise QueryError(f"The regular expression '{pattern.constant}' can match nothing. Write + in place of *.")
+
+
+def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:
+    mark = escape.as_text("escape character")
+    # Without ESCAPE, DuckDB turns simple patterns into faster tests.
+    if not mark or (isinstance(pattern.constant, str) and mark not in pattern.constant):
+        return build(f"$0 {operator} $1", "BOOLEAN", text, pattern)
+    return build(f"$0 {operator} $1 ESCAPE $2", "BOOLEAN", text, pattern, escape)
+
+
+def substring(template: str, text: Value, start: Value, length: Value) -> Value:
+    """`template` covers a start below 1 and a negative length, on which the dialects differ."""
+    if text.printed and (start.constant, length.constant) in ((0, 10), (1, 10)):
+        # The day of a timestamp: said so, it is cheap and the planner sees that it keeps its month.
+        day = retype(text.printed, "DATE")
+        return replace(retype(day, "VARCHAR"), printed=day)
+    is_plain = all(isinstance(bound.constant, int) and bound.constant > 0 for bound in (start, length))
+    return build("substring($0, $1, $2)" if is_plain else template, "VARCHAR", text, start, length)

@@ -1,0 +1,1 @@
+"""What each vendor's SQL means: tables of its types, casts and functions."""

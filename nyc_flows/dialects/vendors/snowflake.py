@@ -1,0 +1,91 @@
+"""Snowflake with its default parameters, but a UTC session."""
+
+from decimal import Decimal
+
+from sqlglot.expressions import DType
+
+from nyc_flows.dialects.core.semantics import Semantics, define
+from nyc_flows.dialects.core.types import ZONED, decimal, family
+from nyc_flows.dialects.core.value import Value
+from nyc_flows.dialects.rules import cast_templates as casts
+from nyc_flows.dialects.rules.cast_templates import cases, shaped
+from nyc_flows.dialects.rules.compute_number import bigint_literal, exact_literal, float_literal
+from nyc_flows.dialects.vendors import standard
+from nyc_flows.dialects.vendors.snowflake_functions import FUNCTIONS, OPERATORS
+
+_TEXT_AS_NUMBER = "DECIMAL(18,5)"
+
+# Snowflake does not say how many digits of a float it prints, so only a short one is printed here.
+_SHORT = "printf('%.10g', $0)"
+_FLOAT_TEXT = (
+    f"CASE WHEN CAST({_SHORT} AS DOUBLE) = $0 AND NOT contains({_SHORT}, 'e') THEN {_SHORT}"
+    " ELSE error('The float ' || $0 || ' has too many digits to become text. Cast it to NUMBER(p, s) first.') END"
+)
+
+# Digits alone count from 1970, in the unit that their size suggests.
+_COUNT = "TRY_CAST($0 AS HUGEINT)"
+_SINCE_1970 = (
+    f"make_timestamp(CAST(CASE WHEN {_COUNT} < 31536000000 THEN {_COUNT} * 1000000 WHEN {_COUNT} < 31536000000000"
+    f" THEN {_COUNT} * 1000 WHEN {_COUNT} < 31536000000000000 THEN {_COUNT} ELSE {_COUNT} // 1000 END AS BIGINT))"
+)
+_TIME = cases(
+    casts.PLAIN_TIME,
+    shaped(rf"{casts.DATE}[ T]{casts.CLOCK} ?(Z|[+-]\d\d(:?\d\d)?)", f"TRY_CAST({casts.WITHOUT_ZONE} AS TIMESTAMP)"),
+    shaped(r"-?\d{1,19}", _SINCE_1970),
+    shaped(
+        rf"\d\d?/\d\d?/\d{{4}}( {casts.CLOCK})?|\d\d?-[a-zA-Z]{{3}}-\d{{4}}|{casts.DATE}[ T]\d\d",
+        casts.by_formats("%m/%d/%Y", "%m/%d/%Y %H:%M:%S", "%d-%b-%Y", "%Y-%m-%d %H", "%Y-%m-%dT%H"),
+    ),
+)
+
+
+def _number(text: str) -> Value:
+    """Trailing zeros add no scale: 1.0 is an integer."""
+    number = Decimal(text)
+    if abs(number.adjusted()) > 37:
+        return float_literal(text)
+    if number == int(number):
+        return bigint_literal(int(number))
+    return exact_literal(Decimal(f"{number:f}".rstrip("0")))
+
+
+def _decimal_result(operator: str, left: tuple[int, int], right: tuple[int, int]) -> str:
+    (p1, s1), (p2, s2) = left, right
+    if operator == "*":
+        whole, scale = p1 - s1 + p2 - s2, min(s1 + s2, max(s1, s2, 12))
+    elif operator == "/":
+        whole, scale = p1 - s1 + s2, max(s1, min(s1 + 6, 12))
+    else:
+        whole, scale = max(p1 - s1, p2 - s2) + (operator != "%"), max(s1, s2)
+    return decimal(whole + scale, scale)
+
+
+SNOWFLAKE = Semantics(
+    name="snowflake",
+    functions=define(
+        standard.SCALARS, standard.AGGREGATES, standard.NEWER_AGGREGATES, {**OPERATORS, **standard.OPERATORS}, FUNCTIONS
+    ),
+    types={
+        **casts.STANDARD_TYPES,
+        DType.DECIMAL: "DECIMAL(38,0)",
+        DType.TIMESTAMPNTZ: "TIMESTAMP",
+        DType.DATETIME: "TIMESTAMP",
+    },
+    casts={
+        **casts.STANDARD_CASTS,
+        ("float", "integer"): "round($0)",
+        ("float", "text"): _FLOAT_TEXT,
+        ("integer", "timestamp"): "make_timestamp(CAST($0 AS BIGINT) * 1000000)",
+        ("decimal", "timestamp"): "make_timestamp(CAST($0 * 1000000 AS BIGINT))",
+        ("timestamp", "text"): "strftime($0, '%Y-%m-%d %H:%M:%S.%g')",
+        (ZONED, "text"): "strftime($0, '%Y-%m-%d %H:%M:%S.%g Z')",
+        ("text", "integer"): cases(shaped(casts.FRACTION, "TRY_CAST($0 AS DECIMAL(38,0))")),
+        ("text", "boolean"): casts.truth("true|t|yes|y|on|1", "false|f|no|n|off|0"),
+        ("text", "date"): _TIME,
+        ("text", "timestamp"): _TIME,
+    },
+    number=_number,
+    decimal_result=_decimal_result,
+    text_meets=lambda other: _TEXT_AS_NUMBER if family(other) in ("integer", "decimal") else other,
+    text_as_number=_TEXT_AS_NUMBER,
+)
