@@ -220,6 +220,6 @@ def test_a_query_that_nests_too_deeply_is_refused(tables):
 
 @pytest.mark.parametrize("dialect", ["spark", "hive", "snowflake", "bigquery"])
 def test_the_manual_lists_every_function(dialect):
-    manual = (Path(__file__).parents[2] / "docs" / "dialects.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "dialects.md").read_text()
     listed = manual.partition(f"### {dialect}\n")[2].split("```")[1].split()[1:]
     assert listed == sorted(filter(str.isidentifier, SEMANTICS[dialect].functions))
