@@ -1,4 +1,4 @@
-"""A local or mounted folder as objects."""
+"""The files in a local or mounted folder, read and written by key."""
 
 import fcntl
 import hashlib
@@ -11,24 +11,43 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nyc_flows.connections.folder_listing import FolderListing, file_entry, list_folder
 from nyc_flows.connections.objects import Entry, MissingObjectError
 from nyc_flows.model.errors import ConflictError, FlowsError
 
 
 @dataclass(frozen=True)
 class Folder:
+    """The `Objects` of a folder. A key is a file's path below `root`."""
+
     root: Path
     writable: bool
 
     def url(self, key: str) -> str:
+        """The file's whole path."""
         return str(self.root / key)
 
     def entries(self, prefix: str) -> list[Entry]:
-        start = prefix[: prefix.rfind("/") + 1]
-        with self._explained("list", start):
-            return sorted(self._walk(start, prefix))
+        """Every file whose key starts with `prefix`, sorted by key.
+
+        A dangling link or an unreadable folder is an error, since it may stand for files. One with a hidden name,
+        such as an editor's lock, is passed over.
+        """
+        listing = self.listing(prefix)
+        for path in listing.unreadable:
+            names_below_prefix = path.key.split("/")[prefix.count("/") :]
+            if not any(name.startswith(".") for name in names_below_prefix):
+                raise FlowsError(path.message)
+        return listing.entries
+
+    def listing(self, prefix: str) -> FolderListing:
+        """Like `entries`, for a caller that decides for itself which unreadable paths matter."""
+        self._refuse_if_outside(prefix.removesuffix(prefix.rpartition("/")[2]))
+        with self._explained("list", prefix):
+            return list_folder(self.root, prefix)
 
     def read(self, key: str) -> tuple[bytes, str] | None:
+        """A small file's content with a tag for `swap`, or None if it does not exist."""
         with self._explained("read", key):
             try:
                 data = self._path(key).read_bytes()
@@ -37,62 +56,65 @@ class Folder:
         return data, hashlib.sha256(data).hexdigest()
 
     def write(self, key: str, data: bytes) -> None:
-        with self._replacing(key) as draft:
-            draft.write_bytes(data)
+        """Creates or replaces a small file. A reader sees all of it or none, even after a power cut."""
+        with self._replacing(key) as draft, draft.open("wb") as file:
+            if data:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
 
     def swap(self, key: str, data: bytes, tag: str | None) -> None:
+        """Writes only if `read` would still give `tag`, or with None, if there is no file.
+
+        Raises ConflictError otherwise.
+        """
         with self._explained("write", key):
             folder = os.open(self._writable_path(key).parent, os.O_RDONLY)
             try:
                 # The system drops this lock when its process dies.
                 fcntl.flock(folder, fcntl.LOCK_EX)
                 current = self.read(key)
-                if (current[1] if current else None) != tag:
+                current_tag = current[1] if current else None
+                if current_tag != tag:
                     raise ConflictError(f"Another run changed {self.url(key)}.")
                 self.write(key, data)
             finally:
                 os.close(folder)
 
     def fetch(self, key: str, scratch: Path) -> Path:
+        """The file itself, which needs no copy in `scratch`."""
         path = self._path(key)
         if not path.is_file():
             raise MissingObjectError(f"{path} does not exist.")
         return path
 
     def put(self, file: Path, key: str) -> Entry:
+        """Moves a local file to `key`. A reader sees all of it or none."""
         with ExitStack() as stack:
             with self._replacing(key) as draft:
-                # Held open, since another run's file may take the key as soon as this one has it.
+                # The entry is read from the open file, because another run may replace the one at `key` at once.
                 moved = stack.enter_context(Path(shutil.move(file, draft)).open("rb"))
-            return _entry(key, os.fstat(moved.fileno()))
+            return file_entry(key, os.fstat(moved.fileno()))
 
     def delete(self, keys: Iterable[str]) -> None:
+        """Deletes the files. A key that does not exist is not an error."""
         for key in keys:
             self._refuse_if_read_only()
             with self._explained("delete", key):
                 self._path(key).unlink(missing_ok=True)
 
     def prune(self, keys: Iterable[str], below: str) -> None:
-        """Remove the folders that deleting `keys` left empty, up to the one that `below` names."""
+        """Removes the folders that deleting `keys` left empty. The folder with the key `below` stays."""
         for key in keys:
+            depth = key.removeprefix(below).count("/")
+            # rmdir fails at the first folder that is not empty.
             with suppress(OSError):
-                for folder in self._path(key).parents[: key.removeprefix(below).count("/")]:
+                for folder in self._path(key).parents[:depth]:
                     folder.rmdir()
-
-    def _walk(self, folder: str, prefix: str) -> Iterator[Entry]:
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._path(folder)) as found:
-            for item in found:
-                key = folder + item.name
-                if not key.startswith(prefix):
-                    continue
-                if item.is_dir():
-                    yield from self._walk(key + "/", prefix)
-                elif item.is_file():
-                    with suppress(FileNotFoundError):
-                        yield _entry(key, item.stat())
 
     @contextmanager
     def _replacing(self, key: str) -> Iterator[Path]:
+        """The path of a draft to write, which is renamed to `key` when the block ends."""
         with self._explained("write", key):
             path = self._writable_path(key)
             draft = path.with_name(f".nyc_flows-{uuid.uuid4().hex}.tmp")
@@ -105,9 +127,12 @@ class Folder:
                 draft.unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:
+        self._refuse_if_outside(key)
+        return self.root / key
+
+    def _refuse_if_outside(self, key: str) -> None:
         if key.startswith("/") or ".." in key.split("/"):
             raise FlowsError(f"The key '{key}' leads out of the folder {self.root}.")
-        return self.root / key
 
     def _writable_path(self, key: str) -> Path:
         self._refuse_if_read_only()
@@ -130,8 +155,3 @@ class Folder:
 def is_draft(key: str) -> bool:
     """Whether this is a file that is being written, or was when its process died."""
     return re.search(r"(^|/)\.nyc_flows-[0-9a-f]{32}\.tmp\Z", key) is not None
-
-
-def _entry(key: str, stat: os.stat_result) -> Entry:
-    # The change time catches a copy that kept the size and the modification time.
-    return Entry(key, stat.st_size, f"{stat.st_mtime_ns}-{stat.st_ctime_ns}", stat.st_mtime)

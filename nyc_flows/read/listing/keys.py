@@ -63,6 +63,17 @@ def key_pattern(spec: ReadSpec) -> tuple[str, re.Pattern[str]]:
     return prefix, re.compile(pattern, re.DOTALL)
 
 
+def could_match_below(spec: ReadSpec, folder: str) -> bool:
+    """Whether the connector's pattern could take a file in `folder`, which its prefix reaches. True if in doubt."""
+    if spec.template and spec.months:
+        return any(key.startswith(f"{folder}/") for key in template_keys(spec.template, spec.months).values())
+    if spec.glob is not None:
+        return _glob_reaches_below(spec.glob, folder)
+    if spec.regex is not None:
+        return _regex_reaches_below(spec.regex, folder)
+    return spec.prefix is not None or (spec.match or "").startswith(f"{folder}/")
+
+
 def is_hidden(key: str, prefix: str) -> bool:
     """Whether a part of the key that the pattern does not spell out starts with a dot or an underscore."""
     below = key[prefix.rfind("/") + 1 :].split("/")
@@ -82,6 +93,29 @@ def _glob_pattern(glob: str) -> str:
         return _GLOB_PARTS.get(part) or re.escape(part)
 
     return re.sub(r"\*\*/?|\[[^\]]+\]|\{[^{}]+\}|.", translate, glob, flags=re.DOTALL)
+
+
+def _glob_reaches_below(glob: str, folder: str) -> bool:
+    has_slash_in_braces = re.search(r"\{[^{}]*/", glob)
+    if has_slash_in_braces:
+        return True
+    glob_levels, folder_levels = glob.split("/"), folder.split("/")
+    for glob_level, name in zip(glob_levels, folder_levels, strict=False):
+        if "**" in glob_level:
+            return True
+        if not re.fullmatch(_glob_pattern(glob_level), name, re.DOTALL):
+            return False
+    return len(glob_levels) > len(folder_levels)
+
+
+def _regex_reaches_below(regex: str, folder: str) -> bool:
+    """False only where the regex plainly matches no slash after those of its literal prefix."""
+    parts_without_slash = r"\\[.dw-]|\[\^/\w*\]|\[(?:\w-\w|\w)+-?\]"
+    rest = re.sub(parts_without_slash, "", regex)
+    prefix_slashes = _regex_prefix(regex).count("/")
+    if re.search(r"[.\[\\]", rest) or rest.count("/") > prefix_slashes:
+        return True
+    return folder.count("/") < prefix_slashes
 
 
 def _regex_prefix(regex: str) -> str:

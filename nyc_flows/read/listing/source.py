@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.http import NotServedError, WebServer
 from nyc_flows.connections.objects import Entry, Objects, open_objects
 from nyc_flows.connections.s3 import Bucket
 from nyc_flows.model.errors import ConflictError, FlowsError, TransientError, suggest
 from nyc_flows.read.listing.keys import (
     compression_of,
+    could_match_below,
     format_of,
     is_hidden,
     key_pattern,
@@ -113,9 +115,21 @@ class Source:
         if isinstance(self.connection, FolderConnection) and not self.connection.path.is_dir():
             raise FlowsError(f"The folder {self.connection.path} of '{self.spec.connection}' does not exist.")
         prefix, pattern = key_pattern(self.spec)
-        entries = [entry for entry in place.entries(prefix) if entry.size and not is_hidden(entry.key, prefix)]
+        entries = [entry for entry in self._entries(place, prefix) if entry.size and not is_hidden(entry.key, prefix)]
         wanted = [entry for entry in entries if pattern.fullmatch(entry.key) and entry.key not in self.own]
         return wanted, [entry.key for entry in entries if _is_text(entry.key)]
+
+    def _entries(self, place: Objects, prefix: str) -> list[Entry]:
+        """Raises for a dangling link or an unreadable folder only if it could stand for a wanted object."""
+        if not isinstance(place, Folder):
+            return place.entries(prefix)
+        listing = place.listing(prefix)
+        pattern_prefix, pattern = key_pattern(self.spec)
+        for path in listing.unreadable:
+            could_be_wanted = not path.key or pattern.fullmatch(path.key) or could_match_below(self.spec, path.key)
+            if could_be_wanted and not is_hidden(path.key, pattern_prefix):
+                raise FlowsError(path.message)
+        return listing.entries
 
     def _published(self, server: WebServer, loaded: Collection[str]) -> list[Entry]:
         spec = self.spec
@@ -145,7 +159,7 @@ class Source:
         if isinstance(place, WebServer):
             entries = [answer for key in keys if isinstance(answer := _ask(place, key), Entry)]
         else:
-            entries = place.entries(os.path.commonprefix(keys))  # noqa: RUF071
+            entries = self._entries(place, os.path.commonprefix(keys))  # noqa: RUF071
         present = {entry[:3] for entry in entries}
         for listed in objects:
             if listed not in present:
