@@ -1,11 +1,11 @@
-"""Whether a connection can be reached, and has the rights that its `access` asks for."""
+"""Finds out whether a connection can be reached, and has the rights that its `access` asks for."""
 
 import os
 import tempfile
-import uuid
 from pathlib import Path
 
 from nyc_flows.connections import webhook
+from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.s3 import Bucket
 from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import (
@@ -18,83 +18,83 @@ from nyc_flows.spec.connections import (
     WebhookConnection,
 )
 
-_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 def test_connection(spec: ConnectionSpec) -> str:
-    """What was found. Leaves nothing behind, writes only where `access` allows, and posts no message."""
+    """Tries the connection and says what it found, or raises FlowsError.
+
+    It leaves nothing behind, writes only where `access` allows, and posts no message.
+    """
     match spec:
         case FolderConnection():
-            return _folder(spec)
+            return probe_folder(Folder(spec.path, writable="write" in spec.access))
         case S3Connection():
-            return _bucket(spec)
+            return probe_bucket(Bucket(spec))
         case HttpConnection():
-            return _http(spec)
+            return _probe_web_server(spec)
         case WebhookConnection():
-            return webhook.knock(spec)
+            return webhook.check_reachable(spec)
         case DuckDBConnection() | DatabaseConnection():
-            return _database(spec)
+            return _probe_database(spec)
 
 
-def _folder(spec: FolderConnection) -> str:
-    if "write" in spec.access and not spec.path.exists():
-        return _creatable(spec.path)
+def probe_folder(folder: Folder) -> str:
+    """Lists the folder and, if it is writable, writes a temporary file in it."""
+    if folder.writable and not folder.root.exists():
+        return _check_creatable(folder.root)
     try:
-        os.scandir(spec.path).close()
+        os.scandir(folder.root).close()
     except OSError as error:
-        raise FlowsError(f"Cannot list {spec.path}: {error.strerror}.") from None
-    if "write" in spec.access:
-        _write_in(spec.path)
-    return _found(str(spec.path), spec)
+        raise FlowsError(f"Cannot list {folder.root}: {error.strerror}.") from None
+    if folder.writable:
+        _check_writable(folder.root)
+    return _describe_rights(str(folder.root), folder.writable)
 
 
-def _bucket(spec: S3Connection) -> str:
-    bucket = Bucket(spec)
-    bucket.check_listing()
-    if "write" in spec.access:
-        key = _scratch_name()
-        bucket.write(key, b"")
-        bucket.delete([key])
-    return _found(bucket.url(""), spec)
+def probe_bucket(bucket: Bucket, prefix: str = "") -> str:
+    """Lists `prefix` and, if the connection may write, tries conditional puts under it."""
+    writable = "write" in bucket.connection.access
+    bucket.check_listing(prefix)
+    if writable:
+        bucket.check_conditional_puts(prefix)
+    return _describe_rights(bucket.url(prefix), writable)
 
 
-def _http(spec: HttpConnection) -> str:
+def _probe_web_server(spec: HttpConnection) -> str:
     import requests
 
-    url = spec.base_url.get_secret_value()
     try:
-        status = requests.head(url, timeout=_SECONDS).status_code
+        # GET, since some servers refuse every HEAD. The body is not downloaded.
+        with requests.get(spec.base_url.get_secret_value(), timeout=_TIMEOUT_SECONDS, stream=True) as answer:
+            status = answer.status_code
     except requests.RequestException as error:
         raise TransientError(f"The server does not answer ({type(error).__name__}). Check base_url.") from None
-    # A server that lists no folders refuses the base itself, so most answers show only that it is there.
+    # A server that lists no folders answers 403 or 404 for the base itself, and may still serve the files below it.
     if status in (401, 500, 502, 503, 504):
         raise FlowsError(f"The server answered {status}. Check base_url.")
     return "the server answers"
 
 
-def _database(spec: DuckDBConnection | DatabaseConnection) -> str:
+def _probe_database(spec: DuckDBConnection | DatabaseConnection) -> str:
     from nyc_flows.connections.databases.probe import file_to_create, probe_database
 
     if file := file_to_create(spec):
-        return _creatable(file)
-    return _found(probe_database(spec), spec)
+        return _check_creatable(file)
+    return _describe_rights(probe_database(spec), "write" in spec.access)
 
 
-def _creatable(path: Path) -> str:
-    _write_in(next(parent for parent in path.parents if parent.exists()))
+def _check_creatable(path: Path) -> str:
+    _check_writable(next(parent for parent in path.parents if parent.exists()))
     return f"{path} does not exist yet, and can be created"
 
 
-def _write_in(folder: Path) -> None:
+def _check_writable(folder: Path) -> None:
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise FlowsError(f"Cannot write in {folder}: {error.strerror}.") from None
 
 
-def _scratch_name() -> str:
-    return f"_nyc_flows_test_{uuid.uuid4().hex[:12]}"
-
-
-def _found(place: str, spec: ConnectionSpec) -> str:
-    return f"{place} can be read{' and written' if 'write' in spec.access else ''}"
+def _describe_rights(place: str, writable: bool) -> str:
+    return f"{place} can be read and written" if writable else f"{place} can be read"

@@ -1,44 +1,45 @@
-"""A bucket of S3, or of a store that speaks its protocol, as objects."""
+"""A bucket in Amazon S3, or on another server that speaks its protocol."""
 
 import re
 import shutil
-import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from nyc_flows.connections.objects import Entry, MissingObjectError
-from nyc_flows.model.errors import ConflictError, FlowsError
+from nyc_flows.connections.s3_client import forget_clients, get_client
+from nyc_flows.model.errors import ConflictError, FlowsError, TransientError
 from nyc_flows.spec.connections import S3Connection
 
-# For one request. The runner tries the whole step again, with longer pauses.
-_RETRIES = 2
-_CONNECT_SECONDS = 5
-_READ_SECONDS = 20
 _DELETES_PER_REQUEST = 1000
 _RANGED_DOWNLOAD_BYTES = 64 << 20
 _PART_BYTES = 128 << 20
-
-_CONNECTING = threading.Lock()
+# The name of the metadata in which a conditional put leaves its own random identity.
+_WRITE_ID = "nyc-flows-write-id"
+_UNMATCHED_ETAG = f'"{"0" * 32}"'
 
 
 @dataclass(frozen=True)
 class Bucket:
+    """The `Objects` of an S3 connection."""
+
     connection: S3Connection
 
     @property
     def name(self) -> str:
+        """The bucket's name."""
         return self.connection.bucket
 
     def url(self, key: str) -> str:
+        """The object's s3:// URL."""
         return f"s3://{self.name}/{key}"
 
     def entries(self, prefix: str) -> list[Entry]:
+        """Every object whose key starts with `prefix`, sorted by key. An object's version is its ETag."""
         with self._client("list", prefix) as client:
             pages = client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
             return sorted(
@@ -47,12 +48,8 @@ class Bucket:
                 for item in page.get("Contents", [])
             )
 
-    def check_listing(self) -> None:
-        """Raises unless the bucket can be listed. Takes one request, however large the bucket is."""
-        with self._client("list", "") as client:
-            client.list_objects_v2(Bucket=self.name, MaxKeys=1)
-
     def read(self, key: str) -> tuple[bytes, str] | None:
+        """A small object's content and ETag, or None if it does not exist."""
         try:
             with self._client("read", key) as client:
                 found = client.get_object(Bucket=self.name, Key=key)
@@ -66,20 +63,33 @@ class Bucket:
             return client.get_object(Bucket=self.name, Key=key, Range=f"bytes=0-{size - 1}")["Body"].read()
 
     def write(self, key: str, data: bytes) -> None:
+        """Creates or replaces a small object."""
         with self._client("write", key) as client:
             client.put_object(Bucket=self.name, Key=key, Body=data)
 
     def swap(self, key: str, data: bytes, tag: str | None) -> None:
+        """Writes only if the object's ETag is still `tag`, or with None, if there is no object.
+
+        Raises ConflictError otherwise.
+        """
         condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
+        write_id = uuid.uuid4().hex
         try:
             with self._client("write", key) as client:
-                client.put_object(Bucket=self.name, Key=key, Body=data, **condition)
+                client.put_object(Bucket=self.name, Key=key, Body=data, Metadata={_WRITE_ID: write_id}, **condition)
         except MissingObjectError:
             raise ConflictError(f"Another run deleted {self.url(key)}.") from None
+        except TransientError:
+            # The put may have succeeded and lost its answer, so that botocore's retry conflicted with our own object.
+            # Equal content would prove nothing, since a racing run may have written the same bytes.
+            if self._read_write_id(key) != write_id:
+                raise
 
     def fetch(self, key: str, scratch: Path) -> Path:
-        # A key may hold anything, so only its plain suffixes reach the local name.
-        path = scratch / (uuid.uuid4().hex + "".join(re.findall(r"(?:\.\w{1,10}){1,2}\Z", key, re.ASCII)))
+        """Downloads the object to a new file in the folder `scratch`."""
+        # A key may hold any character, so only plain suffixes such as .csv.gz reach the local name.
+        suffixes = re.search(r"(\.\w{1,10}){1,2}\Z", key, re.ASCII)
+        path = scratch / (uuid.uuid4().hex + (suffixes[0] if suffixes else ""))
         with self._client("read", key) as client:
             found = client.get_object(Bucket=self.name, Key=key)
             with closing(found["Body"]) as body:
@@ -87,82 +97,109 @@ class Bucket:
                     with path.open("wb") as file:
                         shutil.copyfileobj(body, file, 1 << 20)
                     return path
+            # A large object arrives sooner as several ranges at once.
             client.download_file(self.name, key, str(path))
         return path
 
     def put(self, file: Path, key: str) -> Entry:
-        # The tag comes from the write's own answer: a later look could see another run's object.
+        """Uploads a local file to `key`, and deletes the file."""
         with self._client("write", key) as client, file.open("rb") as body:
             size = file.stat().st_size
             if size > _PART_BYTES:
-                answer = self._put_parts(client, iter(lambda: body.read(_PART_BYTES), b""), key)
+                answer = self._put_in_parts(client, body, key)
             else:
                 answer = client.put_object(Bucket=self.name, Key=key, Body=body)
         file.unlink()
+        # The version comes from the upload's own answer, because a later request could see another run's object.
         return Entry(key, size, answer["ETag"].strip('"'), time.time())
 
     def delete(self, keys: Iterable[str]) -> None:
-        named = [{"Key": key} for key in keys]
-        for start in range(0, len(named), _DELETES_PER_REQUEST):
-            batch = named[start : start + _DELETES_PER_REQUEST]
+        """Deletes the objects. A key that does not exist is not an error."""
+        objects = [{"Key": key} for key in keys]
+        for start in range(0, len(objects), _DELETES_PER_REQUEST):
+            batch = objects[start : start + _DELETES_PER_REQUEST]
             with self._client("delete", batch[0]["Key"]) as client:
                 answer = client.delete_objects(Bucket=self.name, Delete={"Objects": batch, "Quiet": True})
-            for refusal in answer.get("Errors", []):
-                raise FlowsError(f"Cannot delete {self.url(refusal['Key'])}: {refusal['Message']}.")
+            self._raise_for_undeleted(answer.get("Errors", []))
 
-    def _put_parts(self, client: Any, parts: Iterable[bytes], key: str) -> dict[str, str]:
+    def check_listing(self, prefix: str = "") -> None:
+        """Raises unless `prefix` can be listed. It takes one request, however large the bucket is."""
+        with self._client("list", prefix) as client:
+            client.list_objects_v2(Bucket=self.name, Prefix=prefix, MaxKeys=1)
+
+    def check_conditional_puts(self, prefix: str = "") -> None:
+        """Raises unless the server refuses a put whose condition does not hold, as `swap` needs it to.
+
+        Some servers accept the conditions and ignore them, so the only way to know is to try. This writes a small
+        object under `prefix`, and deletes it.
+        """
+        key = f"{prefix}_nyc_flows_test_{uuid.uuid4().hex[:12]}"
+        self.write(key, b"test")
+        try:
+            false_conditions = {"If-None-Match": None, "If-Match": _UNMATCHED_ETAG}
+            ignored = [header for header, tag in false_conditions.items() if self._accepts_swap(key, tag)]
+        finally:
+            self.delete([key])
+        if ignored:
+            raise FlowsError(
+                f"The server of {self.url(prefix)} ignores conditional puts ({' and '.join(ignored)}), so two runs at "
+                "once could overwrite each other's work. Upgrade the server, or use another one or a folder."
+            )
+
+    def _accepts_swap(self, key: str, tag: str | None) -> bool:
+        try:
+            self.swap(key, b"overwritten", tag)
+        except ConflictError:
+            return False
+        return True
+
+    def _read_write_id(self, key: str) -> str | None:
+        """The identity of the `swap` that wrote the object, if one did."""
+        try:
+            with self._client("read", key) as client:
+                metadata = client.head_object(Bucket=self.name, Key=key)["Metadata"]
+        except MissingObjectError:
+            return None
+        # The names are HTTP headers, whose letter case servers and proxies may change.
+        return next((value for name, value in metadata.items() if name.lower() == _WRITE_ID), None)
+
+    def _put_in_parts(self, client: Any, body: BinaryIO, key: str) -> dict[str, str]:
         upload = {"Bucket": self.name, "Key": key}
         upload["UploadId"] = client.create_multipart_upload(**upload)["UploadId"]
         try:
-            sent = [
-                {"PartNumber": number, "ETag": client.upload_part(**upload, PartNumber=number, Body=part)["ETag"]}
-                for number, part in enumerate(parts, 1)
-            ]
-            return client.complete_multipart_upload(**upload, MultipartUpload={"Parts": sent})
+            parts: list[dict[str, Any]] = []
+            while data := body.read(_PART_BYTES):
+                number = len(parts) + 1
+                answer = client.upload_part(**upload, PartNumber=number, Body=data)
+                parts.append({"PartNumber": number, "ETag": answer["ETag"]})
+            return client.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts})
         except BaseException:
-            client.abort_multipart_upload(**upload)
+            # The error that stopped the upload is the one to report.
+            with suppress(Exception):
+                client.abort_multipart_upload(**upload)
             raise
+
+    def _raise_for_undeleted(self, errors: list[dict[str, str]]) -> None:
+        """DeleteObjects answers 200, and lists the objects that it could not delete."""
+        from nyc_flows.connections.s3_errors import explain_answer
+
+        for error in errors:
+            if error.get("Code") != "NoSuchKey":
+                attempt = f"Cannot delete {self.url(error['Key'])}"
+                code, message = error.get("Code", ""), error.get("Message", "")
+                raise explain_answer(attempt, self.connection, code=code, message=message)
 
     @contextmanager
     def _client(self, action: str, key: str) -> Iterator[Any]:
-        from nyc_flows.connections.s3_faults import FAULTS, explain, is_about_credentials
+        """The boto3 client, for a block whose exceptions become errors about `action` on `key`."""
+        from nyc_flows.connections.s3_errors import BOTO_ERRORS, explain, is_about_credentials
 
         if action in ("write", "delete") and "write" not in self.connection.access:
             raise FlowsError(f"The connection to {self.url('')} is for reading only.")
         try:
-            with _CONNECTING:
-                client = _connect(self.connection)
-            yield client
-        except FAULTS as error:
+            yield get_client(self.connection)
+        except BOTO_ERRORS as error:
             if is_about_credentials(error):
-                # A process that lives long, such as a sensor's, must find the renewed ones.
-                _connect.cache_clear()
+                # A process that lives long, such as a sensor's, must find the renewed credentials.
+                forget_clients()
             raise explain(error, f"Cannot {action} {self.url(key)}", self.connection) from None
-
-
-@cache
-def _connect(connection: S3Connection) -> Any:
-    from dagster_aws.s3 import S3Resource
-    from urllib3 import Timeout
-
-    secrets = (connection.access_key_id, connection.secret_access_key, connection.session_token)
-    key_id, key, token = (secret.get_secret_value() if secret else None for secret in secrets)
-    if connection.anonymous:
-        # Never sent. Without keys, boto3 spends seconds looking for some.
-        key_id = key = "anonymous"
-    client = S3Resource(
-        use_unsigned_session=connection.anonymous,
-        endpoint_url=connection.endpoint_url or None,
-        region_name=connection.region or None,
-        profile_name=connection.profile or None,
-        aws_access_key_id=key_id,
-        aws_secret_access_key=key,
-        aws_session_token=token,
-        max_attempts=_RETRIES,
-    ).get_client()
-    # dagster-aws takes no timeouts, and boto3's own make an outage last for minutes.
-    session = client._endpoint.http_session
-    session._timeout = session._manager.connection_pool_kw["timeout"] = Timeout(
-        connect=_CONNECT_SECONDS, read=_READ_SECONDS
-    )
-    return client

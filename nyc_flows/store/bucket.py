@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from nyc_flows.connections.objects import Entry
@@ -12,62 +13,79 @@ from nyc_flows.spec.connections import S3Connection
 
 @dataclass(frozen=True)
 class BucketFolder:
-    """The objects under a prefix, by the rest of their keys."""
+    """The `Objects` under a prefix of a bucket. Keys are relative to that prefix."""
 
     bucket: Bucket
     prefix: str
 
     @classmethod
     def at(cls, url: str) -> "BucketFolder":
+        """The folder at s3://bucket/prefix."""
         name, _, folder = url.removeprefix("s3://").partition("/")
-        connection = S3Connection(type="s3", bucket=name, access="read_write", endpoint_url=endpoint(), region=region())
+        connection = S3Connection(
+            type="s3", bucket=name, access="read_write", endpoint_url=_endpoint(), region=_region()
+        )
         return cls(Bucket(connection), f"{folder}/" if folder else "")
 
     def url(self, key: str) -> str:
+        """The object's s3:// URL."""
         return self.bucket.url(self.prefix + key)
 
     def entries(self, prefix: str) -> list[Entry]:
-        return [e._replace(key=e.key.removeprefix(self.prefix)) for e in self.bucket.entries(self.prefix + prefix)]
+        """Every object whose key starts with `prefix`, sorted by key."""
+        entries = self.bucket.entries(self.prefix + prefix)
+        return [entry._replace(key=entry.key.removeprefix(self.prefix)) for entry in entries]
 
     def read(self, key: str) -> tuple[bytes, str] | None:
+        """A small object's content with a tag for `swap`, or None if it does not exist."""
         return self.bucket.read(self.prefix + key)
 
     def write(self, key: str, data: bytes) -> None:
+        """Creates or replaces a small object."""
         self.bucket.write(self.prefix + key, data)
 
     def swap(self, key: str, data: bytes, tag: str | None) -> None:
+        """Writes only if `read` would still give `tag`. Raises ConflictError otherwise."""
         self.bucket.swap(self.prefix + key, data, tag)
 
     def fetch(self, key: str, scratch: Path) -> Path:
+        """Downloads the object to a new file in the folder `scratch`."""
         return self.bucket.fetch(self.prefix + key, scratch)
 
     def put(self, file: Path, key: str) -> Entry:
+        """Uploads a local file to `key`, and deletes the file."""
         return self.bucket.put(file, self.prefix + key)._replace(key=key)
 
     def delete(self, keys: Iterable[str]) -> None:
+        """Deletes the objects."""
         self.bucket.delete(self.prefix + key for key in keys)
 
 
-def endpoint() -> str | None:
-    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-
-
-def region() -> str | None:
-    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+@cache
+def require_conditional_puts(folder: BucketFolder) -> None:
+    """Raises if the server would let two runs commit the same version. A process asks only until it has passed."""
+    folder.bucket.check_conditional_puts(folder.prefix)
 
 
 def aws_settings() -> dict[str, str]:
-    """What boto3 finds, for the libraries that would otherwise each look in their own way."""
+    """The endpoint, region and keys that boto3 finds, for libraries that would each look in their own way."""
     import boto3
 
-    session = boto3.Session(region_name=region())
-    found = session.get_credentials()
-    keys = found.get_frozen_credentials() if found else None
-    settings = {
-        "endpoint_url": endpoint(),
-        "region": session.region_name or "us-east-1",
-        "access_key_id": keys and keys.access_key,
-        "secret_access_key": keys and keys.secret_key,
-        "session_token": keys and keys.token,
-    }
-    return {name: value for name, value in settings.items() if isinstance(value, str)}
+    session = boto3.Session(region_name=_region())
+    settings = {"endpoint_url": _endpoint(), "region": session.region_name or "us-east-1"}
+    if credentials := session.get_credentials():
+        keys = credentials.get_frozen_credentials()
+        settings |= {
+            "access_key_id": keys.access_key,
+            "secret_access_key": keys.secret_key,
+            "session_token": keys.token,
+        }
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
+def _region() -> str | None:
+    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")

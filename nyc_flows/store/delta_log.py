@@ -17,6 +17,7 @@ from nyc_flows import __version__
 from nyc_flows.model.manifest import DataFile
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Schema, children
+from nyc_flows.store.bucket import BucketFolder, require_conditional_puts
 from nyc_flows.store.store import Store, table_folder
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def append(store: Store, table: Ref, version: int, manifest: str, actions: Itera
         _MANIFEST: manifest.removeprefix(table_folder(table)),
     }
     lines = "".join(json.dumps(action) + "\n" for action in [{"commitInfo": info}, *actions])
+    if isinstance(store.objects, BucketFolder):
+        require_conditional_puts(store.objects)
     store.objects.swap(_commit_key(table, version), lines.encode(), None)
     if version and version % _CHECKPOINT_EVERY == 0:
         _checkpoint(store, table, version)

@@ -6,6 +6,7 @@ from nyc_flows.connections import probe
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows_tests.support.answering import answering
+from nyc_flows_tests.support.s3_proxy import s3_proxy
 from nyc_flows_tests.support.servers import free_port
 
 
@@ -47,3 +48,13 @@ def test_a_server_that_is_down_is_named_without_its_secret(kind):
     with pytest.raises(FlowsError, match="does not answer") as raised:
         found(f"{{type: {kind}: 'http://127.0.0.1:{free_port()}/?token=s3cret'}}")
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("header", ["If-None-Match", "If-Match"])
+def test_a_server_that_ignores_conditional_puts_fails_for_writing(bucket, header):
+    with s3_proxy(bucket.endpoint, ignored=[header]) as proxy:
+        bucket.endpoint = proxy.url
+        assert found(bucket.connection("read")).endswith("can be read")
+        with pytest.raises(FlowsError, match=rf"ignores conditional puts \({header}\)"):
+            found(bucket.connection())
+    assert bucket.keys() == []

@@ -1,5 +1,7 @@
+import base64
+import hashlib
 import pickle
-import socket
+import time
 
 import pytest
 
@@ -8,7 +10,12 @@ from nyc_flows.connections.objects import MissingObjectError
 from nyc_flows.model.errors import ConflictError, FlowsError, TransientError
 from nyc_flows.spec.connections import S3Connection
 from nyc_flows_tests.support.answering import answering
-from nyc_flows_tests.support.servers import free_port
+from nyc_flows_tests.support.s3_proxy import s3_proxy
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
 
 
 def opened(endpoint, name="data", access="read_write", **settings):
@@ -99,10 +106,52 @@ def test_missing_credentials_and_profiles_are_named(s3_endpoint, monkeypatch, tm
         opened(s3_endpoint, profile="nobody").entries("")
 
 
-def test_a_closed_port_and_a_silent_server_are_outages(monkeypatch):
-    monkeypatch.setattr(s3, "_RETRIES", 0)
-    monkeypatch.setattr(s3, "_READ_SECONDS", 0.05)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        for port in (free_port(), silent.getsockname()[1]):
-            with pytest.raises(TransientError, match="does not answer"):
-                opened(f"http://127.0.0.1:{port}").entries("")
+@pytest.mark.parametrize("replacing", [False, True])
+@pytest.mark.parametrize("lost_answers", [1, 3])
+def test_a_swap_that_lost_its_answer_has_succeeded(bucket, no_pauses, replacing, lost_answers):
+    with s3_proxy(bucket.endpoint) as proxy:
+        objects, tag = opened(proxy.url, bucket.name), None
+        if replacing:
+            objects.write("k", b"old")
+            _, tag = objects.read("k")
+        proxy.lost_answers = lost_answers
+        objects.swap("k", b"new", tag)
+    assert (bucket.get("k"), proxy.lost_answers) == (b"new", 0)
+
+
+@pytest.mark.parametrize("lost_answers", [0, 1])
+def test_of_two_swaps_with_equal_bytes_only_one_succeeds(bucket, no_pauses, lost_answers):
+    with s3_proxy(bucket.endpoint) as proxy:
+        proxy.before_put.append(lambda: opened(bucket.endpoint, bucket.name).swap("k", b"same", None))
+        proxy.lost_answers = lost_answers
+        with pytest.raises(ConflictError):
+            opened(proxy.url, bucket.name).swap("k", b"same", None)
+    assert bucket.get("k") == b"same"
+
+
+def test_a_delete_carries_the_md5_of_its_body():
+    with answering((200, "<DeleteResult/>")) as server:
+        opened(server.url).delete(["a", "ü"])
+    (request,) = server.requests
+    assert request.headers.get_all("Content-MD5") == [base64.b64encode(hashlib.md5(request.body).digest()).decode()]
+
+
+@pytest.mark.parametrize(("code", "kind"), [("AccessDenied", FlowsError), ("InternalError", TransientError)])
+def test_an_object_that_a_delete_left_is_named(code, kind):
+    result = f"<DeleteResult><Error><Key>b</Key><Code>{code}</Code></Error></DeleteResult>"
+    with answering((200, result)) as server, pytest.raises(FlowsError, match=f"s3://data/b: .*{code}") as raised:
+        opened(server.url).delete(["a", "b"])
+    assert type(raised.value) is kind
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("InvalidObjectState", r"InvalidObjectState \(No\)\. The object is archived"),
+        ("AccountProblem", r"answered AccountProblem \(No\)"),
+        ("AccessDenied", r"access is denied to these credentials \(AccessDenied: No\)"),
+    ],
+)
+def test_a_403_shows_the_servers_own_code(code, shown, tmp_path):
+    with answering(refusal(403, code)) as server, pytest.raises(FlowsError, match=shown):
+        opened(server.url).fetch("k", tmp_path)

@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from botocore.endpoint import Endpoint
+from click.testing import CliRunner
 from deltalake import DeltaTable
 
+from nyc_flows.cli.main import cli
 from nyc_flows.connections.objects import MissingObjectError
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import ConflictError
@@ -12,6 +14,7 @@ from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column
 from nyc_flows.store import tables
 from nyc_flows.store.store import Store, scan
+from nyc_flows_tests.support.s3_proxy import s3_proxy
 
 TABLE = Ref("f", "t")
 
@@ -130,3 +133,22 @@ def test_what_a_crash_leaves_in_the_cache_is_mended(store, cache):
             assert connection.read_parquet(paths).fetchall() == [(7,)]
             assert not abandoned.exists()
             assert live.write(connection, "SELECT 1 AS n")
+
+
+def test_nothing_is_committed_on_a_server_that_ignores_conditional_puts(site, store, bucket, monkeypatch):
+    add_months(site, [1])
+    with s3_proxy(bucket.endpoint, ignored=["If-None-Match"]) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        assert "ignores conditional puts" in str(site.run()["f.a"].error)
+    assert not [key for key in bucket.keys("my lake/") if "_delta_log" in key]
+
+
+@pytest.mark.parametrize(("ignored", "result"), [([], "ok"), (["If-None-Match"], "failed")])
+def test_connections_test_tries_the_store(site, store, bucket, monkeypatch, ignored, result):
+    add_months(site, [1])
+    monkeypatch.setenv("NYC_FLOWS_PROJECT", str(site.root))
+    with s3_proxy(bucket.endpoint, ignored) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        done = CliRunner().invoke(cli, ["connections", "test"])
+    assert (done.exit_code, done.output.splitlines()[-1].split()[:2]) == (len(ignored), ["(store)", result])
+    assert bucket.keys() == []

@@ -6,15 +6,20 @@ from types import SimpleNamespace
 
 @contextmanager
 def answering(*answers):
-    """A loopback HTTP server that gives each (status, text) in turn, then 200. It has `url` and `requests`."""
+    """A loopback HTTP server that gives each (status, text[, headers]) in turn, then 200.
+
+    It has `url` and `requests`.
+    """
     left, requests = list(answers), []
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             requests.append(SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body))
-            status, text = left.pop(0) if left else (200, "")
+            status, text, *extra = left.pop(0) if left else (200, "")
             self.send_response(status)
+            for name, value in dict(*extra).items():
+                self.send_header(name, value)
             self.send_header("Content-Length", str(len(text.encode())))
             self.end_headers()
             self.wfile.write(text.encode())
