@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 
 from nyc_flows.connections.objects import Entry, MissingObjectError
 from nyc_flows.connections.throttling import send_patiently
+from nyc_flows.connections.web_url import split_web_url
 from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import HttpConnection
 
@@ -68,7 +69,7 @@ class WebServer:
             return answer.raw.read(size, decode_content=True)
 
     def _address(self, key: str) -> str:
-        parts = urlsplit(self.connection.base_url.get_secret_value())
+        parts = split_web_url(self.connection.base_url, "A web server's base_url")
         return parts._replace(path=f"{parts.path.rstrip('/')}/{quote(key)}").geturl()
 
     @contextmanager

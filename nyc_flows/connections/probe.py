@@ -7,6 +7,7 @@ from pathlib import Path
 from nyc_flows.connections import webhook
 from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.s3 import Bucket
+from nyc_flows.connections.web_url import split_web_url
 from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import (
     ConnectionSpec,
@@ -64,9 +65,10 @@ def probe_bucket(bucket: Bucket, prefix: str = "") -> str:
 def _probe_web_server(spec: HttpConnection) -> str:
     import requests
 
+    url = split_web_url(spec.base_url, "A web server's base_url").geturl()
     try:
         # GET, since some servers refuse every HEAD. The body is not downloaded.
-        with requests.get(spec.base_url.get_secret_value(), timeout=_TIMEOUT_SECONDS, stream=True) as answer:
+        with requests.get(url, timeout=_TIMEOUT_SECONDS, stream=True) as answer:
             status = answer.status_code
     except requests.RequestException as error:
         raise TransientError(f"The server does not answer ({type(error).__name__}). Check base_url.") from None

@@ -2,9 +2,10 @@
 
 import socket
 from collections.abc import Mapping
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
 from nyc_flows.connections.throttling import send_patiently
+from nyc_flows.connections.web_url import split_web_url
 from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.spec.connections import WebhookConnection
 
@@ -49,11 +50,4 @@ def check_reachable(spec: WebhookConnection) -> str:
 
 
 def _address(spec: WebhookConnection) -> SplitResult:
-    try:
-        address = urlsplit(spec.url.get_secret_value())
-        # Reading the port raises ValueError if it is not a number.
-        if address.scheme in ("http", "https") and address.hostname and address.port != 0:
-            return address
-    except ValueError:
-        pass
-    raise FlowsError("A webhook's url must be an http:// or https:// address.")
+    return split_web_url(spec.url, "A webhook's url")

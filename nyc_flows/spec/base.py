@@ -40,7 +40,8 @@ class Spec(BaseModel):
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data:
             if key not in valid:
-                raise mistake(f"Unknown key '{key}'.{suggest(key, valid)}", key)
+                shown = f"'{key}'" if _is_plain(key) else "on this line"
+                raise mistake(f"Unknown key {shown}.{suggest(key, valid)}", key)
         return {key: value for key, value in data.items() if value is not None}
 
     def given(self, *keys: str) -> list[str]:
@@ -84,9 +85,22 @@ def _explain(details: ErrorDetails, document: Document, path: KeyPath) -> str:
         case "literal_error" | "union_tag_invalid":
             value = str(context.get("tag", details["input"]))
             valid = re.findall(r"'([^']*)'", context.get("expected") or context["expected_tags"])
-            return f"{place} cannot be '{value}': the choices are {', '.join(valid)}.{suggest(value, valid)}"
+            shown = f"'{value}'" if _is_plain(value) and _is_written_in(document.data, value) else "that value"
+            return f"{place} cannot be {shown}: the choices are {', '.join(valid)}.{suggest(value, valid)}"
         case "model_type" | "dict_type" | "model_attributes_type":
             return f"{place} must hold keys with values."
         case "tuple_type":
             return f"{place} must be a list."
     return f"{place}: {details['msg'].removeprefix('Value error, ')}."
+
+
+def _is_plain(text: object) -> bool:
+    """Whether an error may quote the text. An address with a password in it is longer, or has other signs."""
+    return re.fullmatch(r"[\w .-]{0,40}", str(text)) is not None
+
+
+def _is_written_in(data: Any, value: str) -> bool:
+    """False for a value that came from an environment variable, which may be a secret."""
+    if isinstance(data, dict | list):
+        return any(_is_written_in(item, value) for item in (data.values() if isinstance(data, dict) else data))
+    return str(data) == value

@@ -2,20 +2,34 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from nyc_flows.spec.base import Spec, mistake
+from nyc_flows.spec.location import NOT_A_PATH, is_bucket_name, is_connection_string
+
+
+def _refuse_connection_string(path: Any) -> Any:
+    if isinstance(path, str) and is_connection_string(path):
+        raise mistake(f"'path' {NOT_A_PATH}")
+    return path
+
+
+_LocalPath = Annotated[Path, BeforeValidator(_refuse_connection_string)]
 
 
 class Connection(Spec):
+    """The settings that every type of connection has."""
+
     description: str = ""
     access: Literal["read", "write", "read_write"] = "read"
 
 
 class S3Connection(Connection):
+    """A bucket in Amazon S3, or on another server that speaks its protocol."""
+
     type: Literal["s3"]
     bucket: str
     anonymous: bool = False
@@ -27,42 +41,54 @@ class S3Connection(Connection):
     session_token: SecretStr | None = None
 
     @model_validator(mode="after")
-    def _check_credentials(self) -> Self:
+    def _check_settings(self) -> Self:
         if bool(self.access_key_id) != bool(self.secret_access_key):
             raise mistake("Give both access_key_id and secret_access_key, or neither.", "access_key_id")
-        if "/" in self.bucket and not self.bucket.startswith("arn:"):
-            raise mistake("Give the bucket's name alone, without s3:// or a folder.", "bucket")
+        if not is_bucket_name(self.bucket):
+            raise mistake("Give the bucket's name alone, without s3://, a folder or credentials.", "bucket")
+        if self.endpoint_url and not re.fullmatch(r"https?://[^@?\s]+", self.endpoint_url, re.IGNORECASE):
+            raise mistake("Give endpoint_url as http://HOST or https://HOST, without credentials.", "endpoint_url")
         return self
 
 
 class FolderConnection(Connection):
+    """A local or mounted folder."""
+
     type: Literal["folder"]
-    path: Path
+    path: _LocalPath
 
 
 class HttpConnection(Connection):
+    """A web server that publishes files below one URL."""
+
     type: Literal["http"]
     base_url: SecretStr
 
 
 class DuckDBConnection(Connection):
+    """A DuckDB database file."""
+
     type: Literal["duckdb"]
-    path: Path
+    path: _LocalPath
 
 
 class DatabaseConnection(Connection):
+    """A database that SQLAlchemy can reach, such as PostgreSQL or SQLite."""
+
     type: Literal["database"]
     url: SecretStr
     """A SQLAlchemy URL."""
 
     def anchored(self, base: Path) -> Self:
-        """With the relative path of a SQLite file starting at `base`."""
+        """A copy in which the relative path of a SQLite file starts at the folder `base`."""
         start = r"^sqlite(\+\w+)?:///(?![/:]|file:|$)"
         url = re.sub(start, lambda found: f"{found[0]}{quote(str(base))}/", self.url.get_secret_value())
         return self.model_copy(update={"url": SecretStr(url)})
 
 
 class WebhookConnection(Connection):
+    """A URL that is told of failures and recoveries with a JSON POST."""
+
     type: Literal["webhook"]
     url: SecretStr
 

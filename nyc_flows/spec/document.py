@@ -1,5 +1,6 @@
 """A YAML 1.2 file as plain data that remembers its lines."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +75,8 @@ def _syntax_error(error: YAMLError, text: str, file: Path) -> ProjectError:
     elif "*" in source:
         hint = " Put quotes around a value that starts with *."
     problem = getattr(error, "problem", None) or "it holds a control character"
+    # A password that starts with * or ! is read as the name of an alias or a tag.
+    problem = re.sub(r"(alias|tag handle) ['\"].*", r"\1", problem)
     return ProjectError(f"This is not valid YAML: {problem}.{hint}", Location(file, line))
 
 

@@ -13,7 +13,7 @@ from nyc_flows.spec.document import Document, KeyPath, read_document
 from nyc_flows.spec.files import ProjectFile
 from nyc_flows.spec.link import link_flows
 from nyc_flows.spec.load_flow import load_flow
-from nyc_flows.spec.location import expand_location
+from nyc_flows.spec.location import check_store, expand_location
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.secrets import collect_secrets
 
@@ -100,8 +100,7 @@ def _anchor(connection: ConnectionSpec, base: Path) -> ConnectionSpec:
 
 
 def _store(store: str, base: Path, document: Document) -> str:
-    if re.match(r"s3://[^/]", store):
+    check_store(store, document.locate("store"))
+    if store.startswith("s3://"):
         return store.rstrip("/")
-    if "://" in store:
-        raise ProjectError("The store is a folder or s3://bucket/prefix.", document.locate("store"))
     return str((base / Path(store).expanduser()).resolve())

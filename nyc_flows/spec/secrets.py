@@ -3,40 +3,72 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_plus
 
 from pydantic import BaseModel, SecretStr
 
-_SECRET_NAME = r"pass|pwd|secret|token|key|sig|credential"
+SECRET_SETTING = re.compile(
+    r"(?:^|[?&;,\s])\w*(?:password|passwd|pwd|secret|token|(?:access|account|api)_?key|signature)\s*=", re.IGNORECASE
+)
+"""Text that surely gives a secret, such as ";Pwd=". A folder called key=1 does not match."""
+
+# Hiding too much does little harm, so these names are wider than those above.
+_SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|sig|credential", re.IGNORECASE)
+# A setting in a URL's query or in a connection string. ODBC quotes a value with braces, and libpq with apostrophes.
+_SETTING = re.compile(
+    r"(?<![\w-])(?=(?P<name>[\w-]+)\s*=\s*(?:\{(?P<braced>(?:[^}]|\}\})*)\}|'(?P<quoted>[^']*)'|(?P<plain>[^&;]+)))"
+)
+_SHORTEST_HIDDEN_INSIDE_WORDS = 8
 
 
 @dataclass(frozen=True)
 class Secrets:
+    """The secret values of a project, longest first."""
+
     values: tuple[str, ...] = field(default=(), repr=False)
 
     def redact(self, text: str) -> str:
+        """`text` with *** in place of each secret."""
         for value in self.values:
-            # A short password such as "x" is hidden only where it stands alone, or no message could be read.
-            pattern = re.escape(value) if len(value) >= 8 else rf"(?<!\w){re.escape(value)}(?!\w)"
+            pattern = re.escape(value)
+            if len(value) < _SHORTEST_HIDDEN_INSIDE_WORDS:
+                # A password such as "x" is hidden only where it stands alone, or no message could be read.
+                pattern = rf"(?<!\w){pattern}(?!\w)"
             text = re.sub(pattern, "***", text)
         return text
 
 
 def collect_secrets(models: Iterable[BaseModel]) -> Secrets:
-    values = {form for model in models for value in _secrets_of(model) for form in (value, unquote(value)) if form}
-    return Secrets(tuple(sorted(values, key=len, reverse=True)))
+    """The secrets in connections and engine settings, both as they are written and with %XX decoded."""
+    values = {value for model in models for value in _secrets_in_model(model)}
+    values |= {unquote(value) for value in values}
+    return Secrets(tuple(sorted(values - {""}, key=len, reverse=True)))
 
 
-def _secrets_of(model: BaseModel) -> Iterator[str]:
-    kind = getattr(model, "type", None)
+def _secrets_in_model(model: BaseModel) -> Iterator[str]:
     for _, value in model:
         if isinstance(value, dict):
-            yield from (str(v) for key, v in value.items() if re.search(_SECRET_NAME, key, re.IGNORECASE))
+            yield from (str(setting) for name, setting in value.items() if _SECRET_NAME.search(name))
         elif isinstance(value, SecretStr):
             text = value.get_secret_value()
-            yield from re.findall(r"://[^:/@]*:(.*)@", text)
-            yield from re.findall(rf"[?&;][\w-]*(?:{_SECRET_NAME})[\w-]*=([^&;]+)", text, re.IGNORECASE)
-            if kind == "webhook":
+            yield from _secrets_in_address(text)
+            if getattr(model, "type", None) == "webhook":
+                # Anyone who knows a webhook's path can post to it.
                 yield from re.findall(r"://[^/]+/(.{4,})", text)
             elif "://" not in text:
                 yield text
+
+
+def _secrets_in_address(address: str) -> Iterator[str]:
+    for password in re.findall(r"://[^:/]*:(.*)@", address):
+        yield password
+        # A driver takes what follows an unescaped @ in a password for the host, and names that host in its errors.
+        yield from password.split("@")[1:]
+    # The decoded text holds the settings of a connection string inside a URL, as in ?odbc_connect=.
+    for text in (address, unquote_plus(address)):
+        for setting in _SETTING.finditer(text):
+            if _SECRET_NAME.search(setting["name"]):
+                value = setting["braced"] or setting["quoted"] or setting["plain"] or ""
+                yield value
+                # In libpq's form, a space ends a value.
+                yield value.partition(" ")[0]
