@@ -1,10 +1,13 @@
 import base64
 import random
+import re
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
 
-from nyc_flows.orchestration.ui.chart_axes import number_ticks, time_ticks
+from nyc_flows.orchestration.ui.chart_time_axis import time_ticks
 from nyc_flows.orchestration.ui.metadata import describe
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -24,30 +27,39 @@ def texts(svg):
     return [element.text for element in svg.iter(f"{SVG}text")]
 
 
+def with_class(svg, tag, name):
+    return [element for element in svg.iter(f"{SVG}{tag}") if name in element.get("class", "").split()]
+
+
+def lines_of(svg):
+    """The (x, y) points of each line."""
+    numbers = [list(map(float, re.findall(r"-?[\d.]+", line.get("d")))) for line in with_class(svg, "path", "nofill")]
+    return [list(zip(line[::2], line[1::2], strict=True)) for line in numbers]
+
+
 def test_a_line_chart_has_axes_and_a_legend(site):
     query = "select date '2016-01-01' + i::int as day, i as trips, c from range(91) r(i), (values ('a'), (null)) v(c)"
     svg = drawn(site, "{x: day, y: trips, series: c}", query)
 
-    assert {"trips by day", "day", "trips", "2016-02-11", "0", "100", "a", "null"} <= set(texts(svg))
-    lines = [line.get("points").split() for line in svg.iter(f"{SVG}polyline")]
+    assert {"trips by day", "day", "trips", "2016-02-11", "0", "80", "a", "null"} <= set(texts(svg))
+    lines = lines_of(svg)
     assert [len(points) for points in lines] == [91, 91]
-    heights = [float(point.split(",")[1]) for point in lines[0]]
+    heights = [y for _, y in lines[0]]
     assert heights == sorted(heights, reverse=True)
 
 
 def test_bars_rise_from_zero_in_proportion_to_their_sums(site):
     svg = drawn(site, "{type: bar, x: n, y: v}", "from (values (10, 60), (9, 50), (10, 40)) t(n, v)")
 
-    bars = [path.get("d").split("V") for path in svg.iter(f"{SVG}path") if path.get("fill")]
-    short, tall = (float(bar[0].split()[1]) - float(bar[1].partition("H")[0]) for bar in bars)
-    assert tall == 2 * short
-    assert texts(svg).index("9") < texts(svg).index("10")
+    short, tall = (float(bar.get("height")) for bar in with_class(svg, "rect", "rect"))
+    assert tall == pytest.approx(2 * short)
+    assert texts(with_class(svg, "g", "x")[0]) == ["9", "10"]
 
 
 def test_points_series_and_categories_are_bounded(site):
     query = "select i, i % 20 as s, i as y from range(20000) r(i)"
     svg = drawn(site, "{x: i, y: y, series: s}", query)
-    assert [len(line.get("points").split()) for line in svg.iter(f"{SVG}polyline")] == [300] * 8
+    assert [len(points) for points in lines_of(svg)] == [300] * 8
     assert "the 8 largest of 20 series; a point is the mean of up to 4 neighbours" in texts(svg)
 
     assert "the 40 largest of 20,000 values of i" in texts(drawn(site, "{type: bar, x: i, y: y}", query))
@@ -66,7 +78,14 @@ def test_a_users_text_stays_text(site):
     query = "select '<script>&' || chr(1) as x, '</text><a>' as s, 1 as y"
     svg = drawn(site, "{type: bar, x: x, y: y, series: s, title: '](a) <img>'}", query)
     assert {"<script>& ", "</text><a>", "](a) <img>"} <= set(texts(svg))
-    assert {element.tag.removeprefix(SVG) for element in svg.iter()} == {"svg", "rect", "text", "path"}
+    tags = {element.tag.removeprefix(SVG) for element in svg.iter()}
+    assert tags == {"svg", "defs", "style", "title", "g", "rect", "text", "path"}
+    assert not re.search(rb"href|url\(|@import", ElementTree.tostring(svg))
+
+
+def test_the_chart_library_is_imported_only_to_draw():
+    code = "import sys, nyc_flows.orchestration.ui.chart_svg; sys.exit('pygal' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -77,12 +96,17 @@ def test_a_users_text_stays_text(site):
         "(timestamptz '2016-01-01 10:30:00+00', 0)",
         "(1e308, -1.7e308), (-1e308, 1.7e308)",
         "(5e-324, 5e-324), (0, 0)",
+        "(1e99, -1e99), (-1e99, 1e99)",
+        "(1e17, 1e17), (1e17 + 16, 1e17 + 16)",
+        "(1e-300, 1e-300), (2e-300, 2e-300)",
+        "(1e50, 1e50)",
     ],
 )
-def test_odd_values_are_drawn_or_left_out(site, rows):
-    svg = drawn(site, "{x: x, y: y}", f"from (values {rows}) t(x, y)")
+@pytest.mark.parametrize("kind", ["line", "bar"])
+def test_odd_values_are_drawn_or_left_out(site, rows, kind):
+    svg = drawn(site, f"{{type: {kind}, x: x, y: y}}", f"from (values {rows}) t(x, y)")
     assert "y by x" in texts(svg)
-    assert b"nan" not in ElementTree.tostring(svg)
+    assert not re.search(rb"\bnan\b", ElementTree.tostring(svg))
 
 
 def test_a_wrong_column_is_named_in_place_of_the_chart(site):
@@ -95,8 +119,6 @@ def test_ticks_are_few_and_distinct():
     for _ in range(500):
         low = rng.choice([-1, 0, 1]) * 10 ** rng.uniform(-3, 9)
         high = low + 10 ** rng.uniform(-3, 9)
-        numbers, times = number_ticks(low, high), time_ticks(low, high + 1)
-        assert numbers[0].at <= low and high <= numbers[-1].at
-        assert all(low <= tick.at <= high + 1 for tick in times)
-        for ticks in (numbers, times):
-            assert 1 <= len({tick.label for tick in ticks}) == len(ticks) <= 8
+        ticks = time_ticks(low, high + 1)
+        assert all(low <= tick.at <= high + 1 for tick in ticks)
+        assert 1 <= len({tick.label for tick in ticks}) == len(ticks) <= 8

@@ -10,29 +10,33 @@ from nyc_flows.model.schema import Column
 
 
 def is_number(column: Column) -> bool:
+    """Whether the column holds integers, decimals or floating-point numbers."""
     return bool(re.fullmatch(r"(TINY|SMALL|BIG)INT|INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)", column.type))
 
 
 def column_statistics(content: Content) -> list[dict[str, str | int | None]]:
-    files = content.files
-    return [{"column": column.name, **_merge(column, files)} for column in content.columns]
+    """A row for each column with its count of nulls, its minimum and its maximum. What is unknown is None."""
+    return [{"column": column.name, **_merge(column, content.files)} for column in content.columns]
 
 
 def _merge(column: Column, files: Sequence[DataFile]) -> dict[str, str | int | None]:
-    if re.match(r"STRUCT|MAP|.*\[\]$", column.type):
+    is_nested = column.type.startswith(("STRUCT", "MAP")) or column.type.endswith("[]")
+    if is_nested:
         return {"nulls": None, "min": None, "max": None}
-    parts = [file.stats.get(column.name, ColumnStats(nulls=file.rows)) for file in files]
-    counts = [part.nulls for part in parts if part.nulls is not None]
+    # A column that a file lacks is null in all of that file's rows.
+    per_file = [file.stats.get(column.name, ColumnStats(nulls=file.rows)) for file in files]
+    null_counts = [stats.nulls for stats in per_file if stats.nulls is not None]
     # A file that holds values and no bounds, as one with a NaN may, leaves the table's bounds unknown.
-    filled = [part for part, file in zip(parts, files, strict=True) if part.nulls != file.rows]
+    with_values = [stats for stats, file in zip(per_file, files, strict=True) if stats.nulls != file.rows]
     return {
-        "nulls": sum(counts) if len(counts) == len(parts) else None,
-        "min": _bound(min, column, [part.min for part in filled]),
-        "max": _bound(max, column, [part.max for part in filled]),
+        "nulls": sum(null_counts) if len(null_counts) == len(files) else None,
+        "min": _bound(min, column, [stats.min for stats in with_values]),
+        "max": _bound(max, column, [stats.max for stats in with_values]),
     }
 
 
 def _bound(choose: Callable[..., Any], column: Column, bounds: list[str | None]) -> str | None:
+    """The lowest or the highest of the files' bounds, which are stored as text."""
     if not bounds or None in bounds:
         return None
     bound = choose(bounds, key=_as_number if is_number(column) else None)
@@ -40,5 +44,6 @@ def _bound(choose: Callable[..., Any], column: Column, bounds: list[str | None])
 
 
 def _as_number(text: str) -> Decimal:
+    """NaN counts as the highest number, as it does in DuckDB."""
     number = Decimal(text)
     return Decimal("Infinity") if number.is_nan() else number
