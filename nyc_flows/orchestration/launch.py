@@ -16,7 +16,7 @@ from nyc_flows.orchestration.definitions.run_state import Report, Session, given
 from nyc_flows.orchestration.history import shown_as_built, shown_version
 from nyc_flows.orchestration.instance import dagster_home, open_instance
 from nyc_flows.orchestration.names import run_tags, step_name
-from nyc_flows.orchestration.sqlite import kept_open
+from nyc_flows.orchestration.sqlite_listener import keep_history_open
 from nyc_flows.runner.survey import survey
 from nyc_flows.runner.update import commit
 from nyc_flows.spec.components import Component, Read
@@ -36,7 +36,7 @@ def run(project: Project, refs: Sequence[Ref], options: RunOptions, report: Repo
         report(ref, outcome)
 
     session = Session(project, options, note)
-    with kept_open(dagster_home(project)), open_instance(project) as instance:
+    with keep_history_open(dagster_home(project)), open_instance(project) as instance:
         for outcome in _settled(instance, session, refs):
             note(outcome.ref, outcome)
         if steps := [ref for ref in refs if ref not in outcomes]:

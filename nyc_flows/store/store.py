@@ -77,7 +77,7 @@ class Store:
 
     def _room(self, table: Ref) -> AbstractContextManager[Path | str]:
         if self.in_s3:
-            return self._cache().room()
+            return self._cache().scratch_folder()
         # Beside the table, so that keeping the file is a rename.
         drafts = Path(self.url, side_folder(table), "drafts")
         drafts.mkdir(parents=True, exist_ok=True)
