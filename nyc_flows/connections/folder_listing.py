@@ -41,6 +41,17 @@ def file_entry(key: str, status: os.stat_result) -> Entry:
     return Entry(key, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}", status.st_mtime)
 
 
+def explain_dangling_link(missing: Path) -> str | None:
+    """An error message, if `missing` does not exist because it or a folder above it is a dangling link."""
+    for path in (missing, *missing.parents):
+        if path.exists():
+            break
+        if path.is_symlink():
+            advice = "Mount or restore what it points to, or remove the link."
+            return f"The link {path} points to {os.path.realpath(path)}, which does not exist. {advice}"
+    return None
+
+
 def _visit(root: Path, key: str, prefix: str, listing: FolderListing, ancestors: tuple[os.stat_result, ...]) -> None:
     """Adds the file at `key` to the listing, or all that is in the folder at `key`."""
     # Text is much quicker than a Path, and this runs for every file.
@@ -49,9 +60,7 @@ def _visit(root: Path, key: str, prefix: str, listing: FolderListing, ancestors:
         status = os.stat(path)  # noqa: PTH116
         names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else []  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
-        if link := _find_dangling_link(Path(path)):
-            advice = "Mount or restore what it points to, or remove the link."
-            message = f"The link {link} points to {os.path.realpath(link)}, which does not exist. {advice}"
+        if message := explain_dangling_link(Path(path)):
             listing.unreadable.append(UnreadablePath(key, message))
         return
     except OSError as error:
@@ -68,13 +77,3 @@ def _visit(root: Path, key: str, prefix: str, listing: FolderListing, ancestors:
             child = f"{key}/{name}" if key else name
             if child.startswith(prefix):
                 _visit(root, child, prefix, listing, (*ancestors, status))
-
-
-def _find_dangling_link(missing: Path) -> Path | None:
-    """The link that is the reason why a path does not exist: the path itself, or a folder above it."""
-    for path in (missing, *missing.parents):
-        if path.exists():
-            break
-        if path.is_symlink():
-            return path
-    return None

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from nyc_flows.connections.throttling import BUSY_STATUSES, MOST_SECONDS, retry_after
 from nyc_flows.spec.connections import S3Connection
 
 # These apply to one request. The runner tries the whole step again, with longer pauses.
@@ -49,6 +50,7 @@ def _create_client(connection: S3Connection) -> Any:
         max_attempts=_RETRIES,
     ).get_client()
     _set_timeouts(client)
+    client.meta.events.register_first("needs-retry.s3", _pause_as_asked)
     # Amazon's directory buckets, whose names end like this, do not support Content-MD5.
     if not connection.bucket.endswith("--x-s3"):
         client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
@@ -71,6 +73,15 @@ def _set_timeouts(client: Any) -> None:
     http_session = client._endpoint.http_session
     http_session._timeout = timeout
     http_session._manager.connection_pool_kw["timeout"] = timeout
+
+
+def _pause_as_asked(response: Any, attempts: int, **_: object) -> float | None:
+    """The seconds before the next attempt, if a busy server sent Retry-After. None leaves the decision to botocore."""
+    if response is None or attempts > _RETRIES:
+        return None
+    answer, _parsed = response
+    seconds = retry_after(answer.headers) if answer.status_code in BUSY_STATUSES else None
+    return None if seconds is None else min(seconds, MOST_SECONDS / _RETRIES)
 
 
 def _add_content_md5(request: Any, **_: object) -> None:

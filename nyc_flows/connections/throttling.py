@@ -1,7 +1,7 @@
 """Waits and asks again when a web server says that it is too busy, for as long as its Retry-After header asks."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from nyc_flows.model.errors import FlowsError
@@ -9,9 +9,10 @@ from nyc_flows.model.errors import FlowsError
 if TYPE_CHECKING:
     from requests import Response
 
-_BUSY_STATUSES = (429, 503)
+BUSY_STATUSES = (429, 503)
+MOST_SECONDS = 60
+"""The longest that the pauses for one request may take together."""
 _MOST_RETRIES = 3
-_MOST_SECONDS = 60
 
 
 def send_patiently(send: Callable[[], "Response"], server: str, default_waits: Sequence[float] = ()) -> "Response":
@@ -24,14 +25,14 @@ def send_patiently(send: Callable[[], "Response"], server: str, default_waits: S
     retries, seconds_waited = 0, 0.0
     while True:
         answer = send()
-        if answer.status_code not in _BUSY_STATUSES:
+        if answer.status_code not in BUSY_STATUSES:
             return answer
-        wait = _retry_after(answer)
+        wait = retry_after(answer.headers)
         if wait is None:
             wait = next(remaining_defaults, None)
             if wait is None:
                 return answer
-        elif retries >= _MOST_RETRIES or seconds_waited + wait > _MOST_SECONDS:
+        elif retries >= _MOST_RETRIES or seconds_waited + wait > MOST_SECONDS:
             answer.close()
             # This is no TransientError, because the runner would then ask again sooner than the server allows.
             raise FlowsError(
@@ -44,12 +45,12 @@ def send_patiently(send: Callable[[], "Response"], server: str, default_waits: S
         seconds_waited += wait
 
 
-def _retry_after(answer: "Response") -> float | None:
-    """The seconds that the header asks for, as a number or as a date. None if it is missing or cannot be read."""
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that Retry-After asks for, as a number or as a date. None if it is missing or cannot be read."""
     from urllib3 import Retry
     from urllib3.exceptions import InvalidHeader
 
     try:
-        return Retry().parse_retry_after(answer.headers.get("Retry-After", ""))
+        return Retry().parse_retry_after(headers.get("Retry-After", ""))
     except InvalidHeader:
         return None

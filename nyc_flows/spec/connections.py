@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, model_validator
 
 from nyc_flows.spec.base import Spec, mistake
 from nyc_flows.spec.location import NOT_A_PATH, is_bucket_name, is_connection_string
@@ -56,6 +56,19 @@ class FolderConnection(Connection):
 
     type: Literal["folder"]
     path: _LocalPath
+    _unresolved_path: Path | None = PrivateAttr(default=None)
+
+    def anchored(self, base: Path) -> Self:
+        """A copy whose path starts at the folder `base` if it was relative, and has its links resolved."""
+        unresolved = base / self.path.expanduser()
+        copy = self.model_copy(update={"path": unresolved.resolve()})
+        copy._unresolved_path = unresolved
+        return copy
+
+    @property
+    def unresolved_path(self) -> Path:
+        """The path with the links that it was declared through, so that an error can name one that dangles."""
+        return self._unresolved_path or self.path
 
 
 class HttpConnection(Connection):

@@ -94,9 +94,9 @@ def _expand(value: Any, path: KeyPath, document: Document) -> Any:
 
 
 def _anchor(connection: ConnectionSpec, base: Path) -> ConnectionSpec:
-    if isinstance(connection, FolderConnection | DuckDBConnection):
+    if isinstance(connection, DuckDBConnection):
         return connection.model_copy(update={"path": (base / connection.path.expanduser()).resolve()})
-    return connection.anchored(base) if isinstance(connection, DatabaseConnection) else connection
+    return connection.anchored(base) if isinstance(connection, FolderConnection | DatabaseConnection) else connection
 
 
 def _store(store: str, base: Path, document: Document) -> str:

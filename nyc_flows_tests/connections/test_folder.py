@@ -117,3 +117,10 @@ def test_a_small_object_is_on_disk_before_it_gets_its_name(tmp_path, monkeypatch
     monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_size, (tmp_path / "k").exists())))
     Folder(tmp_path, writable=True).swap("k", b"commit", None)
     assert synced == [(6, False)]
+
+
+@pytest.mark.parametrize("path", ["src/mount", "src/mount/below"])
+def test_a_dangling_link_in_the_connections_own_path_is_named(site, path):
+    site.write("project.yaml", f"connections: {{src: {{type: folder, path: {path}}}}}")
+    with pytest.raises(FlowsError, match=f"The link {link(site, 'mount')} points to {site.root}/unmounted, which"):
+        Connector(site, allow_empty=True).sync()

@@ -155,3 +155,12 @@ def test_an_object_that_a_delete_left_is_named(code, kind):
 def test_a_403_shows_the_servers_own_code(code, shown, tmp_path):
     with answering(refusal(403, code)) as server, pytest.raises(FlowsError, match=shown):
         opened(server.url).fetch("k", tmp_path)
+
+
+def test_retry_after_is_honoured_within_a_bound(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    answers = [(*refusal(503, "SlowDown"), {"Retry-After": seconds}) for seconds in ("7", "3600", "7", "7")]
+    with answering(*answers) as server, pytest.raises(TransientError, match="SlowDown"):
+        opened(server.url).entries("")
+    assert (pauses, len(server.requests)) == ([7, 30], 3)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nyc_flows.connections.folder import Folder
+from nyc_flows.connections.folder_listing import explain_dangling_link
 from nyc_flows.connections.http import NotServedError, WebServer
 from nyc_flows.connections.objects import Entry, Objects, open_objects
 from nyc_flows.connections.s3 import Bucket
@@ -113,7 +114,8 @@ class Source:
     def _matching(self, place: Objects) -> tuple[list[Entry], list[str]]:
         """The objects that the pattern takes, and the keys that it leaves."""
         if isinstance(self.connection, FolderConnection) and not self.connection.path.is_dir():
-            raise FlowsError(f"The folder {self.connection.path} of '{self.spec.connection}' does not exist.")
+            missing = f"The folder {self.connection.path} of '{self.spec.connection}' does not exist."
+            raise FlowsError(explain_dangling_link(self.connection.unresolved_path) or missing)
         prefix, pattern = key_pattern(self.spec)
         entries = [entry for entry in self._entries(place, prefix) if entry.size and not is_hidden(entry.key, prefix)]
         wanted = [entry for entry in entries if pattern.fullmatch(entry.key) and entry.key not in self.own]
