@@ -22,11 +22,11 @@ def schema(name: str) -> None:
     """Print a table's columns as YAML to paste into a read connector."""
     from ruamel.yaml import YAML
 
-    from nyc_flows.inspection.rehearsal import rehearse
+    from nyc_flows.inspection.preview import open_preview
 
     project = options.current_project()
-    with rehearse(project) as rehearsal:
-        columns = rehearsal.columns(project.find(name).ref)
+    with open_preview(project) as preview:
+        columns = preview.columns(project.find(name).ref)
     YAML().dump({"schema": {c.name: c.type if "STRUCT" in c.type else c.type.lower() for c in columns}}, sys.stdout)
 
 
@@ -38,7 +38,7 @@ def history(name: str, limit: int, as_json: bool) -> None:
     """List a table's versions, newest first."""
     project = options.current_project()
     found = tables.history(Store(project.store), project.table(project.find(name).ref).ref)
-    versions = [(version, manifest) for version, _, manifest in islice(found, limit)]
+    versions = [(version.number, version.manifest) for version in islice(found, limit)]
     header = ("version", "committed_at", "rows", "slices", "computed", "data_version", "reasons")
     rows = [
         (number, m.committed_at, m.content.rows, len(m.content.slices), m.computed, m.data_version, m.reasons)
@@ -58,14 +58,14 @@ def history(name: str, limit: int, as_json: bool) -> None:
 def lineage(column: str, as_json: bool) -> None:
     """Follow a column back to the read connectors."""
     from nyc_flows.inspection.lineage import trace
-    from nyc_flows.inspection.rehearsal import rehearse
+    from nyc_flows.inspection.preview import open_preview
 
     if column.count(".") < 2:
         raise ProjectError(f"Write the column '{column}' as flow.name.column.")
     flow, name, column = column.split(".", 2)
     project = options.current_project()
-    with rehearse(project) as rehearsal:
-        found = trace(rehearsal, project.find(f"{flow}.{name}").ref, column)
+    with open_preview(project) as preview:
+        found = trace(preview, project.find(f"{flow}.{name}").ref, column)
     print_json(found) if as_json else _print_lineage(found, 0)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from nyc_flows import __version__
-from nyc_flows.cli import catalog, init, rows, run, standings, upkeep
+from nyc_flows.cli import catalog, init, rows, run, status, upkeep
 from nyc_flows.cli.interrupt import interruptible
 from nyc_flows.cli.output import inert
 from nyc_flows.model.errors import FlowsError, ProjectError
@@ -29,7 +29,7 @@ def cli(context: click.Context, project: Path | None) -> None:
 
 
 for command in (
-    *(init.init, run.run, run.dev, standings.plan, standings.status),
+    *(init.init, run.run, run.dev, status.plan, status.status),
     *(rows.query, rows.preview, rows.rejects),
     *(catalog.schema, catalog.history, catalog.lineage, catalog.feeds),
     *(upkeep.validate, upkeep.connections, upkeep.clean),

@@ -10,9 +10,7 @@ row_format = click.option("--format", "form", type=click.Choice(["table", "csv",
 
 
 def current_project() -> Project:
-    from nyc_flows.example.install import ensure_samples
-    from nyc_flows.spec.load import find_project, load_project
+    """The project that the command line names or stands in, or else the bundled example."""
+    from nyc_flows.example.install import load_project_or_example
 
-    project = load_project(find_project(click.get_current_context().find_root().params["project"]))
-    ensure_samples(project)
-    return project
+    return load_project_or_example(click.get_current_context().find_root().params["project"])

@@ -16,7 +16,6 @@ from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import ProjectError
 from nyc_flows.model.manifest import REJECTS, DataFile
 from nyc_flows.model.schema import Schema, literal, quote
-from nyc_flows.spec.components import Read, Transform
 from nyc_flows.store.store import Store, scan
 from nyc_flows.store.tables import read_snapshot
 
@@ -45,21 +44,21 @@ def query(sql: str, form: str) -> None:
 @options.row_format
 def preview(name: str, limit: int, show_sql: bool, form: str) -> None:
     """Show a table's rows under the current code, on a sample. Publishes nothing."""
-    from nyc_flows.inspection.rehearsal import SAMPLE_ROWS, rehearse
+    from nyc_flows.inspection.preview import SAMPLE_ROWS, open_preview
     from nyc_flows.sql.query import readable
 
     project = options.current_project()
     table = project.table(project.find(name).ref)
-    with rehearse(project) as rehearsal:
+    with open_preview(project) as tables:
         if show_sql:
-            compiled = rehearsal.program(table).query if isinstance(table, Transform) else None
+            compiled = tables.query_of(table.ref)
             if compiled is None:
                 raise ProjectError(f"{table.ref} does not compile to a DuckDB query.")
             click.echo(inert(readable(compiled), keep_lines=True))
             return
-        content = rehearsal.sample(table.ref)
-        _print_files(rehearsal.scratch, content.files, content.columns, f"LIMIT {limit}", form)
-        if cut := sorted(rehearsal.cut_short - {table.ref}):
+        content = tables.sample(table.ref)
+        _print_files(tables.scratch, content.files, content.columns, f"LIMIT {limit}", form)
+        if cut := sorted(tables.cut_short - {table.ref}):
             click.echo(f"Computed from the first {SAMPLE_ROWS:,} rows of {', '.join(map(str, cut))}.", err=True)
 
 
@@ -70,7 +69,7 @@ def rejects(name: str, form: str) -> None:
     """Show the rows that a read connector rejected: object, line, raw text and reason."""
     project = options.current_project()
     read = project.find(name)
-    if not isinstance(read, Read):
+    if read.ref not in project.reads:
         raise ProjectError(f"{read.ref} is not a read connector, and only those reject rows.")
     store = Store(project.store)
     slices = read_snapshot(store, read.ref).require().content.slices

@@ -13,7 +13,7 @@ from nyc_flows.model.errors import ProjectError
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.ref import Ref
 
-_JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "rejected", "error")
+_JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "rejected", "error", "error_type")
 
 
 @click.command()
@@ -26,7 +26,7 @@ def run(select: tuple[str, ...], full: bool, allow_deletions: bool, take_over: b
     """Bring flows or components up to date, with all that they need."""
     from nyc_flows.model.plan import RunOptions
     from nyc_flows.orchestration import launch
-    from nyc_flows.runner.contract import refuse_removed_feeds
+    from nyc_flows.steps.contract import refuse_removed_feeds
     from nyc_flows.store.store import Store
 
     project = options.current_project()

@@ -7,7 +7,6 @@ import click
 from nyc_flows.cli import options
 from nyc_flows.cli.output import print_table
 from nyc_flows.model.errors import FlowsError, ProjectError
-from nyc_flows.spec.components import Read, Transform
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.refresh import parse_duration
 
@@ -20,9 +19,9 @@ def validate(select: tuple[str, ...]) -> None:
 
     project = options.current_project()
     refs = project.select(select)
-    if mistakes := validation.validate(project, refs):
-        raise ProjectError("\n".join(mistakes))
-    click.echo(f"No mistake found in {len(refs)} components.")
+    if errors := validation.validate(project, refs):
+        raise ProjectError("\n".join(errors))
+    click.echo(f"No error found in {len(refs)} components.")
 
 
 @click.group()
@@ -59,7 +58,7 @@ def clean(select: tuple[str, ...], retain: str) -> None:
     results = [
         cleaning.clean(Store(project.store), ref, project.downstream([ref]), retention)
         for ref in project.named(select)
-        if isinstance(project.components[ref], Read | Transform)
+        if ref in project.tables
     ]
     for result in results:
         if result.skipped:

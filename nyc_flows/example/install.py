@@ -9,16 +9,38 @@ from pathlib import Path
 from nyc_flows.example.samples.generate import generate_samples
 from nyc_flows.example.tlc import TlcMonths, point_at_tlc
 from nyc_flows.model.errors import FlowsError, ProjectError
-from nyc_flows.spec.load import EXAMPLE
+from nyc_flows.spec.load import find_project, load_project
 from nyc_flows.spec.project import Project
 
+EXAMPLE = Path(__file__).resolve().parent
+
 _IGNORED_BY_GIT = (".nyc_flows/", "__pycache__/", "/store/", "/exports/", "/warehouse.duckdb*")
+
+
+def load_project_or_example(given: Path | None = None) -> Project:
+    """The project that `find_project` finds, or else the bundled example with its samples in place."""
+    root = find_project(given) or EXAMPLE
+    if root != EXAMPLE:
+        return load_project(root)
+    project = load_example()
+    ensure_samples(project)
+    return project
+
+
+def load_example() -> Project:
+    """The bundled example. It may be installed read-only, so its relative paths start at the working folder."""
+    return load_project(EXAMPLE, base=Path.cwd())
+
+
+def example_services() -> set[str]:
+    """The names of the bundled example's services."""
+    return {file.parent.parent.name for file in EXAMPLE.glob("*/*/flow.yaml")}
 
 
 def ensure_samples(project: Project) -> None:
     """Generates the bundled example's samples, once. They appear whole, even when processes race to make them."""
     samples = project.state / "samples"
-    if project.root != EXAMPLE or samples.exists():
+    if samples.exists():
         return
     try:
         project.state.mkdir(exist_ok=True)

@@ -10,7 +10,9 @@ from nyc_flows.store.tables import read_snapshot
 
 
 @dataclass(frozen=True)
-class Listing:
+class FeedListing:
+    """A feed's entry in the catalog."""
+
     name: str
     owner: str
     service: str
@@ -22,19 +24,21 @@ class Listing:
     changed_at: datetime | None
 
 
-def catalog(project: Project, word: str = "") -> list[Listing]:
+def catalog(project: Project, word: str = "") -> list[FeedListing]:
     """The feeds with `word` in their name, owner, description or a column's name."""
-    listings = [_listing(project, c) for _, c in sorted(project.components.items()) if isinstance(c, Feed)]
-    return [
-        x for x in listings if word.lower() in "\n".join([x.name, x.owner, x.service, x.description, *x.schema]).lower()
-    ]
+    listings = [_listing(project, feed) for _, feed in sorted(project.feeds.items())]
+    return [listing for listing in listings if word.lower() in _searchable_text(listing)]
 
 
-def _listing(project: Project, feed: Feed) -> Listing:
+def _searchable_text(listing: FeedListing) -> str:
+    return "\n".join([listing.name, listing.owner, listing.service, listing.description, *listing.schema]).lower()
+
+
+def _listing(project: Project, feed: Feed) -> FeedListing:
     flow = project.flows[feed.ref.flow]
     table = None if any(ref.flow in project.broken for ref in feed.inputs.values()) else project.table(feed.ref)
     manifest = read_snapshot(Store(project.store), table.ref).manifest if table else None
-    return Listing(
+    return FeedListing(
         name=str(feed.ref),
         owner=flow.owner,
         service=feed.service,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nyc_flows.inspection.rehearsal import Rehearsal
+from nyc_flows.inspection.preview import Preview
 from nyc_flows.model.errors import FlowsError, ProjectError
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column, find_column
@@ -21,21 +21,21 @@ class Lineage:
     sources: tuple["Lineage", ...]
 
 
-def trace(rehearsal: Rehearsal, ref: Ref, name: str) -> Lineage:
-    component, columns = rehearsal.project.components[ref], rehearsal.columns(ref)
+def trace(preview: Preview, ref: Ref, name: str) -> Lineage:
+    component, columns = preview.project.components[ref], preview.columns(ref)
     try:
         column = find_column(columns, name)
     except FlowsError as error:
         raise ProjectError(f"{ref}: {error}") from None
     exact, origins = True, [(source, column.name) for source in component.inputs]
     if isinstance(component, Transform):
-        exact, origins = _origins(rehearsal, component, column)
-    sources = () if isinstance(component, Read) else (trace(rehearsal, component.inputs[i], c) for i, c in origins)
+        exact, origins = _origins(preview, component, column)
+    sources = () if isinstance(component, Read) else (trace(preview, component.inputs[i], c) for i, c in origins)
     return Lineage(f"{ref}.{column.name}", column.type, component.kind, exact, tuple(sources))
 
 
-def _origins(rehearsal: Rehearsal, transform: Transform, column: Column) -> tuple[bool, list[tuple[str, str]]]:
-    inputs, query = rehearsal.input_columns(transform), rehearsal.program(transform).query
+def _origins(preview: Preview, transform: Transform, column: Column) -> tuple[bool, list[tuple[str, str]]]:
+    inputs, query = preview.input_columns(transform), preview.query_of(transform.ref)
     if query and (tree := analyse(query, inputs).tree):
         return True, column_origins(tree, [c.name for c in query.columns].index(column.name))
     return False, [(name, c.name) for name, columns in inputs.items() for c in columns]

@@ -2,35 +2,35 @@
 
 from collections.abc import Iterable
 
-from nyc_flows.inspection.rehearsal import Rehearsal, rehearse
+from nyc_flows.inspection.preview import Preview, open_preview
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import find_column
-from nyc_flows.runner.checks import failing_rows
-from nyc_flows.runner.contract import refuse_broken_columns, refuse_removed_feeds
+from nyc_flows.runner.check_queries import failing_rows
 from nyc_flows.spec.components import Component, Feed, Write
 from nyc_flows.spec.project import Project
+from nyc_flows.steps.contract import refuse_broken_columns, refuse_removed_feeds
 from nyc_flows.store.store import Store
 
 
 def validate(project: Project, refs: Iterable[Ref]) -> list[str]:
-    """Every mistake found. What depends on a mistaken table is not looked at."""
-    mistakes: dict[Ref, str] = {}
-    with rehearse(project) as rehearsal:
+    """The message of every error found. What depends on a table with an error is not looked at."""
+    errors: dict[Ref, str] = {}
+    with open_preview(project) as preview:
         for ref in refs:
-            if mistakes and not mistakes.keys().isdisjoint(project.upstream([ref])):
+            if errors and not errors.keys().isdisjoint(project.upstream([ref])):
                 continue
             try:
-                _check(rehearsal, project.components[ref])
+                _check(preview, project.components[ref])
             except FlowsError as error:
-                mistakes[ref] = project.secrets.redact(str(error))
-    return list(dict.fromkeys(mistakes.values()))
+                errors[ref] = project.secrets.redact(str(error))
+    return list(dict.fromkeys(errors.values()))
 
 
-def _check(rehearsal: Rehearsal, component: Component) -> None:
-    project, store = rehearsal.project, Store(rehearsal.project.store)
+def _check(preview: Preview, component: Component) -> None:
+    project, store = preview.project, Store(preview.project.store)
     refuse_removed_feeds(project, store, component.ref.flow)
-    columns = rehearsal.columns(component.ref)
+    columns = preview.columns(component.ref)
     if isinstance(component, Feed):
         refuse_broken_columns(project, store, component, columns)
     elif isinstance(component, Write):

@@ -1,13 +1,20 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
+import copy
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+if TYPE_CHECKING:
+    from nyc_flows.model.manifest import CheckResult
 
 
 @dataclass(frozen=True)
 class Location:
+    """A line in one of the project's files."""
+
     file: Path
     line: int = 1
 
@@ -16,24 +23,90 @@ class Location:
 
 
 class FlowsError(Exception):
-    """A fault that trying again will not mend."""
+    """The base of all errors that the user is meant to read. Raised as it is, trying again will not help."""
+
+    quotes_data: ClassVar[bool] = True
+    """Whether the message may contain values from a source or a table. Only a class that is sure says no."""
 
     def __init__(self, message: str, where: Location | None = None) -> None:
-        super().__init__(f"{where}: {message}" if where else message)
+        super().__init__(message)
         self.message = message
         self.where = where
 
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles an error by its fields, whatever arguments its class's constructor takes."""
+        return type(self).__new__, (type(self), self.message), self.__dict__
+
+    @property
+    def type_name(self) -> str:
+        """What the commands' JSON and the UI call this kind of error."""
+        return type(self).__name__
+
+    @property
+    def summary(self) -> str:
+        """What may be told to people who have no access to the data, such as the readers of a webhook."""
+        if not self.quotes_data:
+            return str(self)
+        return f"There is an error at {self.where}." if self.where else "Its data could not be processed."
+
+    def redacted(self, redact: Callable[[str], str]) -> Self:
+        """A copy of the same type and with the same fields, with `redact` applied to its message and no traceback."""
+        clean = copy.copy(self)
+        clean.message = redact(self.message)
+        clean.args = (clean.message,)
+        return clean
+
 
 class ProjectError(FlowsError):
-    """A mistake in the project's files or in the call."""
+    """Something is wrong in the project's files or in the call."""
+
+    quotes_data = False
 
 
 class TransientError(FlowsError):
-    """A fault that may pass, such as an outage or a lock. The runner tries again with backoff."""
+    """An error that may pass, such as an outage or a lock. The runner tries again with backoff."""
+
+    @property
+    def summary(self) -> str:
+        return "A service that it needs is unavailable or busy."
 
 
 class ConflictError(TransientError):
     """Someone else changed what this run had read, so it must plan again."""
+
+
+class SupersededError(FlowsError):
+    """A run that read the project later has committed different code, which this run must not undo."""
+
+    quotes_data = False
+
+
+class ContractError(FlowsError):
+    """The change would take from a feed something that a subscriber reads."""
+
+    quotes_data = False
+
+
+class UnreadableManifestError(FlowsError):
+    """A table's manifest exists, and is damaged or of a format that this release does not know."""
+
+    quotes_data = False
+
+
+class CheckError(FlowsError):
+    """A check of severity `error` failed, so the table's new version was not committed."""
+
+    def __init__(self, message: str, results: tuple["CheckResult", ...]) -> None:
+        super().__init__(message)
+        self.results = results
+        """The results of all of the table's checks, also of those that passed."""
+
+    @property
+    def summary(self) -> str:
+        return " ".join(f"{result.verdict}." for result in self.results if result.blocks)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -1,13 +1,18 @@
-"""The record that each commit names: what a table holds, and what it was made from."""
+"""The record that each commit names: what a table holds, and what it was made from.
 
+These classes are the store's format. A change that an older manifest does not fit needs a higher FORMAT, and a step in
+store/migrations.py.
+"""
+
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict
 
 from nyc_flows.model.schema import Column, Schema
 
-FORMAT = 1
+FORMAT = 2
 
 REJECTS: Schema = (
     Column("object", "VARCHAR"),
@@ -15,15 +20,20 @@ REJECTS: Schema = (
     Column("raw", "VARCHAR"),
     Column("reason", "VARCHAR"),
 )
+"""The columns of the files that hold a read connector's rejected rows."""
 
 Strategy = Literal["map", "by_month", "combine", "full"]
 
 
 class Record(BaseModel):
+    """An immutable value that is stored as JSON."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class ColumnStats(Record):
+    """What Parquet's statistics say of one column in one file. The bounds are text, and may be cut short."""
+
     nulls: int | None = None
     min: str | None = None
     max: str | None = None
@@ -39,7 +49,64 @@ class DataFile(Record):
     stats: dict[str, ColumnStats] = {}
 
 
+class ParsedColumn(Record):
+    """How a read connector's slice holds one column."""
+
+    name: str
+    type: str
+    day_first: bool = False
+    """Dates that fit both orders were read with the day first."""
+
+
+class ParsedObjects(Record):
+    """The source objects of a read connector's slice and what was found in them, so they need not be opened again."""
+
+    stamp: str
+    """A digest of the connector's settings and of the objects' versions."""
+    keys: tuple[str, ...]
+    """With `sizes` and `versions`, one entry for each object. Parallel lists load quickly for thousands of objects."""
+    sizes: tuple[int, ...]
+    versions: tuple[str, ...]
+    findings: dict[str, dict[str, str]]
+    """For each column, each kind of value that was found in it, with the place where it was first seen."""
+    headers: dict[str, tuple[str, ...]] = {}
+    """Where the objects differ in their columns: each set of lower-case names, by the first object that has it."""
+    columns: tuple[ParsedColumn, ...]
+    notes: tuple[str, ...] = ()
+
+
+class ExternalInputs(Record):
+    """What Python code read besides its input tables."""
+
+    variables: dict[str, str | None] = {}
+    """For each environment variable, or prefix of names that ends in `*`, a slow salted hash. Never the value."""
+    files: dict[str, str] = {}
+    """For each file or folder, by its path from the project's folder if it is inside, a digest of its content."""
+
+    @staticmethod
+    def union(parts: Iterable["ExternalInputs"]) -> "ExternalInputs":
+        """All that any of `parts` read."""
+        variables: dict[str, str | None] = {}
+        files: dict[str, str] = {}
+        for part in parts:
+            variables |= part.variables
+            files |= part.files
+        return ExternalInputs(variables=dict(sorted(variables.items())), files=dict(sorted(files.items())))
+
+
+class FunctionCall(Record):
+    """The call of a Python function that gave a slice. Its columns are known only once it has run."""
+
+    returned: Schema
+    """The columns as the function returned them."""
+    stored: Schema
+    """The columns of the slice's files, which may be wider to suit the table's other slices."""
+    external: ExternalInputs = ExternalInputs()
+
+
 class Slice(Record):
+    """The part of a table that is computed, kept or replaced as one."""
+
     key: str
     """Stays the same while the slice stands for the same month, objects or input slice."""
     recipe: str
@@ -48,8 +115,12 @@ class Slice(Record):
     rejected: int = 0
     rejects: tuple[DataFile, ...] = ()
     """Files with the columns of REJECTS."""
-    origin: dict[str, JsonValue] = {}
-    """A read connector's own notes on the slice, such as its objects."""
+    objects: ParsedObjects | None = None
+    """For a slice that was parsed from source objects."""
+    call: FunctionCall | None = None
+    """For a slice that a Python function returned."""
+    reordered: bool = False
+    """The files hold the right rows, but perhaps in another order than their source does."""
 
     @property
     def rows(self) -> int:
@@ -64,12 +135,18 @@ class InputSnapshot(Record):
     """Those that the transform reads."""
     slices: dict[str, tuple[DataFile, ...]]
     months: dict[str, dict[str, int]] = {}
-    """For an input read by month, the probe of each file: its rows in each month."""
+    """For an input that is read by month: for each file, its number of rows in each month."""
     strays: dict[str, DataFile] = {}
     """For a large file of one month and a few other rows, a copy of those rows."""
 
+    @property
+    def files(self) -> tuple[DataFile, ...]:
+        return tuple(file for files in self.slices.values() for file in files)
+
 
 class CheckResult(Record):
+    """How a version of a table fared in one check."""
+
     name: str
     """Unique in its table, and fit to name a Dagster asset check."""
     description: str
@@ -78,12 +155,25 @@ class CheckResult(Record):
     failing_rows: int
     sample: tuple[dict[str, str | None], ...] = ()
     recipe: str = ""
+    """A digest of the check's query and of the table's columns."""
     by_file: dict[str, int] = {}
     """For a check that takes each row alone, the failing rows of each file, so that no file is checked twice."""
+    uses_clock: bool = False
+    """The check reads the date or the time, so it runs again when the version's clock advances."""
+
+    @property
+    def blocks(self) -> bool:
+        """Whether this result keeps the version from being committed."""
+        return not self.passed and self.severity == "error"
+
+    @property
+    def verdict(self) -> str:
+        """Says that the check fails, without quoting any row."""
+        return f"The check '{self.description}' fails on {self.failing_rows:,} row{'s' * (self.failing_rows != 1)}"
 
 
 class Content(Record):
-    """A table's rows, as a read connector or a transform hands them over."""
+    """A table's rows, as the step of a read connector or a transform hands them over."""
 
     columns: Schema
     strategy: Strategy
@@ -91,28 +181,34 @@ class Content(Record):
     source: str
     """A digest of the component's settings and code as written. While it and the inputs stand, nothing is compiled."""
     ordered: bool = False
-    """The order of the rows is part of the content."""
+    """The query ends in ORDER BY, so the order of the rows is part of the content for every reader."""
+    keeps_order: bool = False
+    """The rows reach a pandas function, which sees their order, so a change of order alone counts as a change."""
     notes: tuple[str, ...] = ()
     """What the user should know: drift between objects, or what forced the strategy `full`."""
     months: tuple[str, ...] = ()
     """A read connector's partitions: the months in its objects' keys."""
     code: str = ""
-    """A digest of what a transform computes, whatever its layout."""
-    day: str | None = None
-    """The current_date that a transform used."""
+    """A digest of what a transform computes, whatever the layout of its text."""
+    uses_clock: bool = False
+    """The transform reads the date or the time, so it is out of date on the next UTC day."""
+    external: ExternalInputs = ExternalInputs()
     inputs: dict[str, InputSnapshot] = {}
     partials: tuple[Slice, ...] = ()
+    """For the strategy `combine`, the partial results that `slices` was merged from."""
 
     @property
     def files(self) -> tuple[DataFile, ...]:
+        """The files of the Delta table, in the order of its rows."""
         return tuple(file for part in self.slices for file in part.files)
 
     @property
     def side_files(self) -> tuple[DataFile, ...]:
+        """The files that this version needs besides those of the Delta table."""
         return (
             *(file for part in self.slices for file in part.rejects),
             *(file for part in self.partials for file in part.files),
-            *(file for seen in self.inputs.values() for file in seen.strays.values()),
+            *(file for snapshot in self.inputs.values() for file in snapshot.strays.values()),
         )
 
     @property
@@ -123,15 +219,46 @@ class Content(Record):
     def rejected(self) -> int:
         return sum(part.rejected for part in self.slices)
 
+    @property
+    def slice_count(self) -> int:
+        """The number of slices that a run can keep or compute one by one."""
+        return len(self.partials or self.slices)
+
+    def first_files(self, rows: int) -> list[DataFile]:
+        """As few files as hold the table's first `rows` rows."""
+        found: list[DataFile] = []
+        for file in self.files:
+            if rows <= 0:
+                break
+            found.append(file)
+            rows -= file.rows
+        return found
+
 
 class Manifest(Record):
+    """One version of a table."""
+
     format: int = FORMAT
     content: Content
     data_version: str
     """Changes exactly when the table's columns or rows do."""
     changed_at: datetime
+    """When the data version last changed."""
     committed_at: datetime
-    computed: int
-    reasons: tuple[str, ...]
-    checks: tuple[CheckResult, ...]
-    checks_source: str
+    clock: datetime
+    """The instant that `now()` and `current_date` stand for, in the table's query and in its checks."""
+    code_read_at: datetime
+    """When the run that made this version read the project's files."""
+    computed: int = 0
+    """The number of slices that were computed for this version."""
+    reasons: tuple[str, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    checks_source: str = ""
+    """A digest of the checks as written."""
+
+    @staticmethod
+    def unstored(content: Content, data_version: str, at: datetime) -> "Manifest":
+        """A version for rows that are never committed, such as a sample."""
+        return Manifest(
+            content=content, data_version=data_version, changed_at=at, committed_at=at, clock=at, code_read_at=at
+        )

@@ -1,9 +1,10 @@
-"""What the runner reports."""
+"""What the runner reports: the outcome of a step, and the status of a component."""
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import Manifest, Strategy
 from nyc_flows.model.ref import Ref
 
@@ -11,70 +12,59 @@ State = Literal["up_to_date", "out_of_date", "running", "blocked", "paused", "er
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A component after a step of a run."""
+class ComponentReport:
+    """What `run`, `plan` and `status` all say about a component."""
 
     ref: Ref
     state: State
     strategy: Strategy | None = None
     rows: int | None = None
     slices: int = 0
-    computed: int = 0
-    changed: bool = False
     rejected: int = 0
-    error: str | None = None
-    seconds: float = 0.0
-    reasons: tuple[str, ...] = ()
-    months: tuple[str, ...] = ()
-    """The months of a read connector that this step synced a change in."""
     target: str | None = None
-    """Where a write connector delivered."""
-    manifest: Manifest | None = None
-    """The table, or the one that is published or delivered."""
+    """Where a write connector delivers to."""
+    reasons: tuple[str, ...] = ()
+    """Why the component is not up to date or, after a run, why it was not."""
+    months: tuple[str, ...] = ()
+    """The months in which a read connector's objects changed."""
+    exception: FlowsError | None = None
+    """In the state `error`, what went wrong. Secrets have been removed from it."""
+
+    @property
+    def error(self) -> str | None:
+        """The error's message, with its file and line."""
+        return str(self.exception) if self.exception else None
+
+    @property
+    def error_type(self) -> str | None:
+        """The name of the error's class, by which a program can tell a failed check from an outage."""
+        return self.exception.type_name if self.exception else None
 
 
 @dataclass(frozen=True)
-class ComponentStatus:
+class Outcome(ComponentReport):
+    """What a run did to a component."""
+
+    computed: int = 0
+    """The slices that were computed, or the files and tables that were delivered."""
+    changed: bool = False
+    seconds: float = 0.0
+    manifest: Manifest | None = None
+    """The table's version, or that of the table which was published or delivered."""
+
+
+@dataclass(frozen=True)
+class ComponentStatus(ComponentReport):
     """A component as it is now, and what a run would do about it."""
 
-    ref: Ref
-    state: State
-    strategy: Strategy | None = None
-    rows: int | None = None
-    slices: int = 0
-    rejected: int = 0
     changed_at: datetime | None = None
     data_version: str | None = None
-    target: str | None = None
-    reasons: tuple[str, ...] = ()
-    """Why it is not up to date."""
     notes: tuple[str, ...] = ()
     """Such as "full: a window without a time key"."""
-    months: tuple[str, ...] = ()
-    """The months in which a read connector's objects changed."""
     to_compute: int | None = 0
-    """Slices that a run would compute. None when that depends on what its inputs turn out to be."""
-    error: str | None = None
+    """The slices that a run would compute. None when that depends on what its inputs turn out to be."""
     due: bool = False
-    """A sensor should run it now: it has work, and is not held, blocked or backing off after a failure."""
-
-
-def outcome_of(ref: Ref, manifest: Manifest | None, **fields: Any) -> Outcome:
-    """An up-to-date outcome with the figures of `manifest`."""
-    if manifest is None:
-        return Outcome(ref, "up_to_date", **fields)
-    content = manifest.content
-    slices = len(content.partials or content.slices)
-    return Outcome(
-        ref,
-        "up_to_date",
-        content.strategy,
-        content.rows,
-        slices,
-        rejected=content.rejected,
-        manifest=manifest,
-        **fields,
-    )
+    """A sensor should run it now: it has work, and is not paused, blocked or backing off after a failure."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ def shown_as_built(instance: dg.DagsterInstance, refs: Iterable[Ref]) -> dict[Re
 
 
 def shown_version(materialization: dg.AssetMaterialization) -> str | None:
+    """The data version that a materialization brought the whole component to, if it did."""
     return (materialization.tags or {}).get(VERSION_TAG)
 
 

@@ -19,11 +19,12 @@ _QUIET = {
 
 
 def dagster_home(project: Project) -> Path:
+    """The folder of Dagster's history: DAGSTER_HOME, or else one in the project's state folder."""
     return Path(os.environ.get("DAGSTER_HOME") or project.state / "dagster").expanduser().resolve()
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    """Makes the instance on first use. The settings that it gets then are the user's to edit."""
+    """The project's Dagster instance. On first use it gets a dagster.yaml, which is then the user's to edit."""
     home = dagster_home(project)
     try:
         home.mkdir(parents=True, exist_ok=True)

@@ -14,27 +14,32 @@ FLOWS_TAG = "nyc_flows/flows"
 
 
 def asset_key(ref: Ref) -> dg.AssetKey:
+    """A component's asset key: flow/name."""
     return dg.AssetKey(list(ref))
 
 
 def step_name(ref: Ref) -> str:
+    """The name of the op that materializes a component."""
     return f"{_stem(ref.flow)}__{ref.name}"
 
 
 def job_name(flow: str) -> str:
-    """With a suffix, as every name here has, so that a flow may be called `input` or `type`, which Dagster reserves."""
+    """The name of a flow's job. The suffix lets a flow be called `input` or `type`, which Dagster reserves."""
     return f"{_stem(flow)}_job"
 
 
 def sensor_name(flow: str) -> str:
+    """The name of a flow's sensor."""
     return f"{_stem(flow)}_sensor"
 
 
 def schedule_name(ref: Ref) -> str:
+    """The name of a read connector's schedule."""
     return f"{step_name(ref)}_schedule"
 
 
 def run_tags(project: Project, refs: Iterable[Ref]) -> dict[str, str]:
+    """The tags of a run of `refs`: its flows, by which sensors see that it is at work, and its priority."""
     priorities = {ref: project.priorities[ref] for ref in refs}
     return {
         FLOWS_TAG: ",".join(sorted({ref.flow for ref in priorities})),
@@ -43,11 +48,11 @@ def run_tags(project: Project, refs: Iterable[Ref]) -> dict[str, str]:
 
 
 def group_name(flow: str) -> str:
-    """The flow's name, unless its mistake is that very name."""
+    """The name of a flow's asset group. A flow that is broken by an invalid name still needs a valid one."""
     return re.sub(r"[^A-Za-z0-9_]", "_", flow)
 
 
 def _stem(flow: str) -> str:
-    """Free of double underscores, so that a.b__c and a__b.c are two steps."""
+    """The flow's name without double underscores, so that a.b__c and a__b.c get different step names."""
     plain = re.fullmatch(r"[A-Za-z0-9]+(_[A-Za-z0-9]+)*", flow)
     return flow if plain else f"{re.sub(r'[^A-Za-z0-9]', '', flow)}_{digest(flow)[:6]}"

@@ -64,8 +64,7 @@ def wanted_slices(slicing: Slicing, inputs: Mapping[str, InputSnapshot]) -> dict
 
 def whole_inputs(slicing: Slicing, inputs: Mapping[str, InputSnapshot]) -> dict[str, InputRows]:
     """All the rows of the inputs that are read whole, and none of the divided ones."""
-    files = {name: (file for part in seen.slices.values() for file in part) for name, seen in inputs.items()}
-    return {name: InputRows(() if name in slicing.divided else tuple(found)) for name, found in files.items()}
+    return {name: InputRows(() if name in slicing.divided else seen.files) for name, seen in inputs.items()}
 
 
 def count_rows(part: InputRows, seen: InputSnapshot) -> int:

@@ -1,10 +1,9 @@
 """What a read connector notes with each slice, so that it need not open the slice's objects again."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from nyc_flows.model.digest import digest
-from nyc_flows.model.manifest import DataFile, Slice
+from nyc_flows.model.manifest import DataFile, ParsedColumn, ParsedObjects, Slice
 from nyc_flows.read.inference.kinds import Finding, Findings, Target
 from nyc_flows.read.listing.groups import Group
 from nyc_flows.read.listing.source import Listed
@@ -23,44 +22,47 @@ class Origin:
 
     def slice(self, files: tuple[DataFile, ...], rejects: tuple[DataFile, ...]) -> Slice:
         keys, sizes, versions = zip(*self.group.objects, strict=True)
-        origin: dict[str, Any] = {
-            "stamp": self.stamp,
-            "keys": list(keys),
-            "sizes": list(sizes),
-            "versions": list(versions),
-            "findings": {name: dict(kinds) for name, kinds in self.findings.values()},
-            "headers": {key: list(names) for key, names in self.headers} if len(self.headers) > 1 else {},
-            "targets": [list(target) for target in self.targets.values()],
-            "notes": self.notes,
-        }
+        objects = ParsedObjects(
+            stamp=self.stamp,
+            keys=keys,
+            sizes=sizes,
+            versions=versions,
+            findings=dict(self.findings.values()),
+            headers={key: tuple(names) for key, names in self.headers} if len(self.headers) > 1 else {},
+            columns=tuple(ParsedColumn(**target._asdict()) for target in self.targets.values()),
+            notes=tuple(self.notes),
+        )
         return Slice(
             key=self.group.key,
             recipe=digest(self.stamp, self.targets),
             files=files,
             rejected=sum(file.rows for file in rejects),
             rejects=rejects,
-            origin=origin,
+            objects=objects,
         )
 
 
 def origin_of(part: Slice) -> Origin:
-    noted: dict[str, Any] = part.origin
-    findings = {name.lower(): Finding(name, kinds) for name, kinds in noted["findings"].items()}
+    """What was noted with a slice that was parsed from objects."""
+    noted = part.objects
+    assert noted
+    findings = {name.lower(): Finding(name, kinds) for name, kinds in noted.findings.items()}
     return Origin(
-        stamp=noted["stamp"],
+        stamp=noted.stamp,
         group=Group(objects_of(part)),
         findings=findings,
-        headers=list(noted["headers"].items()) or [(part.key, list(findings))],
-        targets={target[0].lower(): Target(*target) for target in noted["targets"]},
-        notes=noted["notes"],
+        headers=[(key, list(names)) for key, names in noted.headers.items()] or [(part.key, list(findings))],
+        targets={column.name.lower(): Target(column.name, column.type, column.day_first) for column in noted.columns},
+        notes=list(noted.notes),
     )
 
 
 def stamp_of(part: Slice) -> str:
-    return str(part.origin.get("stamp"))
+    """The digest of the settings and the objects that a slice was parsed from."""
+    return part.objects.stamp if part.objects else ""
 
 
 def objects_of(part: Slice) -> tuple[Listed, ...]:
-    """Empty for a slice from the time when the connector read a database."""
-    noted: dict[str, Any] = part.origin
-    return tuple(map(Listed, noted["keys"], noted["sizes"], noted["versions"])) if "stamp" in noted else ()
+    """The objects that a slice was parsed from. A slice from the time when the connector read a database has none."""
+    noted = part.objects
+    return tuple(map(Listed, noted.keys, noted.sizes, noted.versions)) if noted else ()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
+from nyc_flows.engines.engine import Engine
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import Slice
 from nyc_flows.model.schema import Column, select_as
@@ -14,7 +15,6 @@ from nyc_flows.read.inference.kinds import Findings, Target, unite
 from nyc_flows.read.listing.groups import Group
 from nyc_flows.read.listing.source import Source
 from nyc_flows.read.origin import Origin, origin_of
-from nyc_flows.runner.job import Job
 from nyc_flows.store.staging import Staging
 from nyc_flows.store.store import scan
 
@@ -79,16 +79,17 @@ class Recast:
         if files:
             with store.local(files) as paths, store.draft(bench.staging.table) as draft:
                 files = draft.write(bench.connection, select_as(wanted, scan(paths, held)))
-        return replace(origin, targets=self.targets).slice(files, self.part.rejects)
+        recast = replace(origin, targets=self.targets).slice(files, self.part.rejects)
+        return recast.model_copy(update={"reordered": self.part.reordered})
 
 
 Work = Parse | Recast
 
 
-def carry_out(job: Job, work: Sequence[Work], others: Findings) -> list[Slice]:
+def carry_out(engine: Engine, staging: Staging, work: Sequence[Work], others: Findings) -> list[Slice]:
     """`others` is what the table's other slices hold."""
-    tasks = [partial(_run_batch, job.staging, batch, others) for batch in batches(work, lambda piece: piece.rows)]
-    return [part for parts in job.engine.run(tasks) for part in parts]
+    tasks = [partial(_run_batch, staging, batch, others) for batch in batches(work, lambda piece: piece.rows)]
+    return [part for parts in engine.run(tasks) for part in parts]
 
 
 def _run_batch(staging: Staging, work: Sequence[Work], others: Findings, duck: Duck) -> list[Slice]:

@@ -1,1 +1,1 @@
-"""Carries out one component's plan: compute, check, hand over."""
+"""The one loop for every component: plan, execute, check, commit, retry and notify. And the status that results."""

@@ -1,29 +1,41 @@
 """Stops a cascade where recomputing gave the rows that were already there."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from nyc_flows.engines.fingerprint import Fingerprint
 from nyc_flows.model.manifest import Content, Slice
-from nyc_flows.runner.job import Job
-from nyc_flows.steps.transform.probes import fingerprints
+from nyc_flows.steps.kinds import AnyTableStep
+from nyc_flows.store.fingerprints import fingerprints
 from nyc_flows.store.scan import Scan
 
 
-def keep_equal_slices(job: Job, content: Content) -> tuple[Content, bool]:
+def keep_equal_slices(step: AnyTableStep, content: Content) -> tuple[Content, bool]:
     """`content` with the committed files in place of new ones of equal rows, and whether the table changed."""
-    previous = job.previous
+    previous = step.previous
     if previous is None or (previous.columns, previous.ordered) != (content.columns, content.ordered):
         return content, True
+    in_order = content.ordered or content.keeps_order
     old, new = _replaced(previous, content), _replaced(content, previous)
-    same_size = previous.rows == content.rows
-    # Rows that only moved between slices leave the table as it was, which takes every replaced slice to tell.
-    suspects = old.keys() | new.keys() if same_size else {k for k in old if k in new and old[k].rows == new[k].rows}
-    before, after = (_fingerprints(job, content, side, suspects) for side in (old, new))
+    if previous.rows == content.rows:
+        # Rows that only moved between slices leave the table as it was, which takes every replaced slice to tell.
+        suspects = old.keys() | new.keys()
+    else:
+        suspects = {key for key in old.keys() & new.keys() if old[key].rows == new[key].rows}
+    before = _fingerprints(step, content, old, suspects, in_order)
+    after = _fingerprints(step, content, new, suspects, in_order)
+
+    def with_old_files(part: Slice) -> Slice:
+        return part.model_copy(update={"files": old[part.key].files, "reordered": not in_order})
 
     equal = {key for key, found in before.items() if found is not None and found == after.get(key)}
-    slices = tuple(s.model_copy(update={"files": old[s.key].files}) if s.key in equal else s for s in content.slices)
-    unchanged = same_size and None not in before.values() and _total(before.values()) == _total(after.values())
-    return content.model_copy(update={"slices": slices}), not unchanged
+    slices = tuple(with_old_files(part) if part.key in equal else part for part in content.slices)
+    if previous.rows != content.rows or None in before.values():
+        changed = True
+    elif in_order:
+        changed = _in_sequence(previous, before) != _in_sequence(content, after)
+    else:
+        changed = _total(before.values()) != _total(after.values())
+    return content.model_copy(update={"slices": slices}), changed
 
 
 def _replaced(content: Content, other: Content) -> dict[str, Slice]:
@@ -33,10 +45,15 @@ def _replaced(content: Content, other: Content) -> dict[str, Slice]:
 
 
 def _fingerprints(
-    job: Job, content: Content, slices: dict[str, Slice], keys: set[str]
+    step: AnyTableStep, content: Content, slices: dict[str, Slice], wanted: Collection[str], in_order: bool
 ) -> dict[str, Fingerprint | None]:
-    readings = {key: Scan(slices[key].files, content.columns, ordered=content.ordered) for key in keys & slices.keys()}
-    return dict(zip(readings, fingerprints(job.engine, job.store, readings.values()), strict=True))
+    scans = {key: Scan(part.files, content.columns, ordered=in_order) for key, part in slices.items() if key in wanted}
+    return dict(zip(scans, fingerprints(step.engine, step.context.store, scans.values()), strict=True))
+
+
+def _in_sequence(content: Content, replaced: dict[str, Fingerprint | None]) -> list[object]:
+    """Each slice with rows, in order: by its fingerprint if it was replaced, and otherwise by its files."""
+    return [replaced.get(part.key, part.files) for part in content.slices if part.files]
 
 
 def _total(found: Iterable[Fingerprint | None]) -> int:

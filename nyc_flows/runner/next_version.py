@@ -1,58 +1,57 @@
-"""Computes and checks what a table should hold next. Commits nothing."""
+"""Makes a table's next version from what its step computed: compares it with the last, and checks it."""
 
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime
 
-from nyc_flows.model.manifest import Manifest
-from nyc_flows.model.outcome import Outcome, outcome_of
-from nyc_flows.read import sync
-from nyc_flows.runner.checks import run_checks
-from nyc_flows.runner.contract import feeds_of, refuse_broken_columns
+from nyc_flows.model.manifest import CheckResult, Content, Manifest
+from nyc_flows.runner.checks import require_passed, run_checks
 from nyc_flows.runner.cutoff import keep_equal_slices
-from nyc_flows.runner.job import Built, Job
-from nyc_flows.runner.sources import checks_digest, is_current, read_inputs, source_digest
-from nyc_flows.spec.components import Feed, Read
+from nyc_flows.runner.planning import why_check_again
+from nyc_flows.steps.contract import refuse_broken_feeds
+from nyc_flows.steps.kinds import AnyTableStep
+from nyc_flows.steps.step import ComputedTable
+
+_MOST_REASONS = 50
 
 
-def next_version(job: Job, current: Manifest | None) -> Outcome:
-    """Its manifest is `current` itself when there is nothing to commit."""
-    built = _build(job)
-    ref, checks_source = job.table.ref, checks_digest(job.table)
-    if current and built.content == current.content and current.checks_source == checks_source:
-        return outcome_of(ref, current, computed=built.computed)
-    content, changed = keep_equal_slices(job, built.content)
-    for feed in feeds_of(job.project, ref):
-        refuse_broken_columns(job.project, job.store, feed, content.columns)
-    now = datetime.now(UTC)
-    same = None if changed else current
-    # A read connector's rejects can change while its rows do not.
-    checked = same if same and same.checks_source == checks_source and not isinstance(job.table, Read) else None
-    manifest = Manifest(
+def next_version(step: AnyTableStep, computed: ComputedTable) -> Manifest:
+    """The version to commit, or the current one itself if nothing differs. Raises if a check or a contract fails."""
+    context, current = step.context, step.context.previous
+    is_same_content = current is not None and computed.content == current.content
+    if current and is_same_content and not why_check_again(step, context.now):
+        return current
+
+    content, changed = keep_equal_slices(step, computed.content)
+    refuse_broken_feeds(context.project, context.store, step.component, content.columns)
+    same_rows = None if changed else current
+    # When only the checks have changed, the rows still stand for the instant at which they were computed.
+    keeps_clock = current is not None and is_same_content and current.clock.date() == context.now.date()
+    clock = current.clock if current and keeps_clock else context.now
+    return Manifest(
         content=content,
-        data_version=same.data_version if same else uuid.uuid4().hex,
-        changed_at=same.changed_at if same else now,
-        committed_at=now,
-        computed=built.computed,
-        reasons=built.reasons[:50],
-        checks=checked.checks if checked else run_checks(job, content, current.checks if current else ()),
-        checks_source=checks_source,
+        data_version=same_rows.data_version if same_rows else uuid.uuid4().hex,
+        changed_at=same_rows.changed_at if same_rows else context.now,
+        committed_at=context.now,
+        clock=clock,
+        code_read_at=context.project.read_at,
+        computed=computed.computed,
+        reasons=computed.reasons[:_MOST_REASONS],
+        checks=_check(step, content, same_rows, clock),
+        checks_source=step.checks_digest(),
     )
-    return outcome_of(
-        ref, manifest, computed=built.computed, changed=changed, reasons=built.reasons, months=built.months
-    )
 
 
-def _build(job: Job) -> Built:
-    if isinstance(job.table, Read):
-        return sync.build(job)
-    inputs, source = read_inputs(job.project, job.store, job.table), source_digest(job.project, job.table)
-    for name, ref in job.table.inputs.items():
-        # A feed may have been pointed at another table since it was published.
-        if isinstance(feed := job.project.components[ref], Feed):
-            refuse_broken_columns(job.project, job.store, feed, inputs[name].content.columns)
-    if job.previous and not job.options.full and is_current(job.previous, source, inputs):
-        return Built(job.previous, 0)
-
-    from nyc_flows.steps.transform.step import build_transform
-
-    return build_transform(job, job.table, inputs, source)
+def _check(
+    step: AnyTableStep, content: Content, same_rows: Manifest | None, clock: datetime
+) -> tuple[CheckResult, ...]:
+    """Takes over the results for `same_rows` where nothing that they depend on has changed."""
+    if (
+        same_rows
+        and same_rows.checks_source == step.checks_digest()
+        and not any(result.uses_clock for result in same_rows.checks)
+        # A read connector's rejects can change while its rows do not.
+        and not (content.rejected or same_rows.content.rejected)
+    ):
+        return same_rows.checks
+    earlier = step.context.previous.checks if step.context.previous else ()
+    return require_passed(run_checks(step, content, clock, earlier))

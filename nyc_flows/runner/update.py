@@ -1,175 +1,193 @@
-"""The steps of a run: prepare and commit a table, deliver a write connector, publish a feed."""
+"""Brings one component up to date. Dagster decides the order, and calls these functions for each asset.
+
+A table is updated in two calls, `stage_table` in its asset's function and `commit_table` in the store's IO manager.
+A write connector or a feed needs one, `hand_over`.
+"""
 
 import time
-from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
+from typing import Any
 
-from nyc_flows.model.errors import FlowsError
-from nyc_flows.model.manifest import CheckResult, Manifest
-from nyc_flows.model.outcome import Outcome, outcome_of
-from nyc_flows.model.plan import RunOptions
+from nyc_flows.model import clock
+from nyc_flows.model.errors import SupersededError
+from nyc_flows.model.manifest import Manifest
+from nyc_flows.model.notes import Handover
+from nyc_flows.model.outcome import Outcome
+from nyc_flows.model.plan import Plan, RunOptions
 from nyc_flows.model.ref import Ref
-from nyc_flows.runner.attempts import attempt
-from nyc_flows.runner.contract import refuse_broken_columns, refuse_removed_feeds
-from nyc_flows.runner.failures import record_success
-from nyc_flows.runner.job import Job
+from nyc_flows.runner.failures import Circumstances, record_success
 from nyc_flows.runner.next_version import next_version
-from nyc_flows.runner.sources import read_inputs, settings_digest
-from nyc_flows.spec.components import Feed, Write
+from nyc_flows.runner.planning import make_plan, own_snapshot, read_inputs
+from nyc_flows.runner.retry import with_retries
 from nyc_flows.spec.project import Project
+from nyc_flows.steps.kinds import AnyHandoverStep, AnyStep, AnyTableStep, step_for
+from nyc_flows.steps.step import ComputedTable, HandedOver, HandoverStep, StepContext, TableStep
 from nyc_flows.store import tables
 from nyc_flows.store.leases import lease
-from nyc_flows.store.notes import Handover, handover_note
+from nyc_flows.store.notes import handover_note
 from nyc_flows.store.store import Store
-from nyc_flows.store.tables import Snapshot, read_snapshot
+from nyc_flows.store.tables import Snapshot
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A table's next version: computed, checked, and not yet visible."""
+class StagedTable:
+    """A table's next version: computed, checked, and not yet visible. It holds a lease until `commit_table`."""
 
-    job: Job
+    step: AnyTableStep
     base: Snapshot
+    manifest: Manifest
     outcome: Outcome
-    held: ExitStack
-    """The lease, which lasts until the commit so that `clean` leaves the new files alone."""
+    circumstances: Circumstances
 
     @property
-    def data_version(self) -> str | None:
-        """What the table's data version will be, unless another run commits first. None when paused."""
-        return self.outcome.manifest.data_version if self.outcome.manifest and self.outcome.state != "paused" else None
-
-    @property
-    def changed(self) -> bool:
-        """Whether there is anything to commit. Call `commit` all the same, to end the lease."""
-        return self.outcome.manifest is not self.base.manifest
-
-    @property
-    def checks(self) -> tuple[CheckResult, ...]:
-        return self.outcome.manifest.checks if self.outcome.manifest and self.outcome.state != "paused" else ()
+    def is_new_version(self) -> bool:
+        """Whether there is anything to commit."""
+        return self.manifest is not self.base.manifest
 
 
-def prepare(project: Project, ref: Ref, options: RunOptions) -> Candidate:
-    store = Store(project.store)
-    return attempt(project, store, project.components[ref], lambda: _prepare(project, store, ref, options))
+def stage_table(project: Project, ref: Ref, options: RunOptions) -> StagedTable:
+    """Plans, computes and checks a table's next version. Always pass the result to `commit_table`."""
+    return with_retries(project, ref, lambda circumstances: _stage(project, ref, options, circumstances))
 
 
-def commit(candidate: Candidate) -> Outcome:
-    job, ready = candidate.job, [candidate]
+def commit_table(staged: StagedTable) -> Outcome:
+    """Makes the staged version the table's newest. If another run got there first, it plans again on top of that."""
+    context, ref = staged.step.context, staged.step.ref
+    first_attempt = True
 
-    def step() -> Outcome:
-        return _commit(ready.pop() if ready else _prepare(job.project, job.store, job.table.ref, job.options))
+    def attempt(circumstances: Circumstances) -> Outcome:
+        nonlocal first_attempt
+        if not first_attempt:
+            return _commit(_stage(context.project, ref, context.options, circumstances))
+        first_attempt = False
+        circumstances.settings, circumstances.goal = staged.circumstances.settings, staged.circumstances.goal
+        return _commit(staged)
 
-    return attempt(job.project, job.store, job.table, step)
-
-
-def deliver(project: Project, ref: Ref, options: RunOptions) -> Outcome:
-    from nyc_flows.write import delivery
-
-    def step(store: Store, write: Write) -> Outcome:
-        read: list[Manifest] = []
-
-        def latest() -> Manifest:
-            read.append(read_snapshot(store, project.table(ref).ref).require())
-            return read[-1]
-
-        done = delivery.deliver(project, write, store, latest, options)
-        outcome = outcome_of(ref, read[-1], computed=done.computed, changed=done.changed, target=done.target)
-        return replace(outcome, strategy=None, rejected=0, slices=done.slices)
-
-    return _hand_over(project, ref, step)
+    return with_retries(context.project, ref, attempt)
 
 
-def publish(project: Project, ref: Ref) -> Outcome:
-    def step(store: Store, feed: Feed) -> Outcome:
-        (manifest,) = read_inputs(project, store, feed).values()
-        refuse_broken_columns(project, store, feed, manifest.content.columns)
-        last = handover_note(store, ref).read()
-        changed = last is None or last.settings != settings_digest(project, feed, [manifest])
-        return replace(outcome_of(ref, manifest, changed=changed), strategy=None, rejected=0, slices=0)
-
-    return _hand_over(project, ref, step)
-
-
-def update_all(project: Project, refs: Iterable[Ref], options: RunOptions) -> dict[Ref, Outcome]:
-    """Every step in turn, without Dagster. `refs` has inputs before their readers."""
-    outcomes: dict[Ref, Outcome] = {}
-    for ref in refs:
-        component = project.components[ref]
-        states = {outcomes[source].state for source in component.inputs.values() if source in outcomes}
-        try:
-            if states & {"error", "blocked"} and ref not in project.held:
-                outcomes[ref] = Outcome(ref, "blocked")
-            elif isinstance(component, Write):
-                outcomes[ref] = deliver(project, ref, options)
-            elif isinstance(component, Feed):
-                outcomes[ref] = publish(project, ref)
-            else:
-                outcomes[ref] = commit(prepare(project, ref, options))
-        except FlowsError as error:
-            outcomes[ref] = Outcome(ref, "error", error=str(error))
-    return outcomes
-
-
-def _prepare(project: Project, store: Store, ref: Ref, options: RunOptions) -> Candidate:
+def hand_over(project: Project, ref: Ref, options: RunOptions) -> Outcome:
+    """Delivers a write connector's table, or publishes a feed's."""
     started = time.monotonic()
-    with ExitStack() as held:
-        if ref not in project.held:
-            held.enter_context(lease(store, ref))
-        # Taken before the inputs are read: a commit that goes through then never replaces one made from newer inputs.
-        base = read_snapshot(store, ref)
-        job = Job(project, project.table(ref), store, base.manifest.content if base.manifest else None, options)
-        if ref in project.held:
-            outcome = replace(outcome_of(ref, base.manifest), state="paused")
-        else:
-            refuse_removed_feeds(project, store, ref.flow)
-            outcome = next_version(job, base.manifest)
-        return Candidate(job, base, replace(outcome, seconds=time.monotonic() - started), held.pop_all())
 
-
-def _commit(candidate: Candidate) -> Outcome:
-    job, outcome, started = candidate.job, candidate.outcome, time.monotonic()
-    with candidate.held:
-        if outcome.manifest and candidate.changed:
-            tables.commit(
-                job.store, candidate.base, outcome.manifest.model_copy(update={"committed_at": datetime.now(UTC)})
-            )
-            job.staging.clear()
-        if outcome.state != "paused":
-            record_success(job.project, job.store, outcome.ref)
-    return replace(outcome, seconds=outcome.seconds + time.monotonic() - started)
-
-
-def _hand_over(project: Project, ref: Ref, step: Callable[..., Outcome]) -> Outcome:
-    store, component, started = Store(project.store), project.components[ref], time.monotonic()
-    if ref in project.held:
-        return Outcome(ref, "paused")
-
-    def noted_step() -> Outcome:
-        with lease(store, ref):
-            outcome = step(store, component)
-            _note_handover(project, store, outcome)
-            record_success(project, store, ref)
-        return replace(outcome, seconds=time.monotonic() - started)
-
-    return attempt(project, store, component, noted_step)
-
-
-def _note_handover(project: Project, store: Store, outcome: Outcome) -> None:
-    assert outcome.manifest
-    note, content = handover_note(store, outcome.ref), outcome.manifest.content
-    settings = settings_digest(project, project.components[outcome.ref], [outcome.manifest])
-    if outcome.changed or (last := note.read()) is None or last.settings != settings:
-        note.write(
-            Handover(
-                settings=settings,
-                data_version=outcome.manifest.data_version,
-                columns=content.columns,
-                rows=content.rows,
-                slices=outcome.slices,
-                target=outcome.target,
-                at=datetime.now(UTC),
-            )
+    def attempt(circumstances: Circumstances) -> Outcome:
+        with ExitStack() as resources:
+            step, base = _open_step(project, ref, options, resources)
+            assert isinstance(step, HandoverStep)
+            note = handover_note(step.context.store, ref)
+            if (last := note.read()) and last.source != step.source_digest():
+                _refuse_if_superseded(step, last.code_read_at)
+            plan = _plan(step, base, circumstances)
+            if last and plan.work is None:
+                done = HandedOver(step.input, changed=False, target=last.target, slices=last.slices)
+            else:
+                done = step.execute(plan)
+                note.write(_handover_record(step, done, last))
+            record_success(project, step.context.store, ref)
+        return Outcome(
+            ref,
+            "up_to_date",
+            rows=done.manifest.content.rows,
+            slices=done.slices,
+            target=done.target,
+            computed=done.computed,
+            changed=done.changed,
+            seconds=time.monotonic() - started,
+            manifest=done.manifest,
         )
+
+    return with_retries(project, ref, attempt)
+
+
+def _open_step(project: Project, ref: Ref, options: RunOptions, resources: ExitStack) -> tuple[AnyStep, Snapshot]:
+    """Takes the component's lease, which keeps `clean` away from the files that the step reads and writes."""
+    store, component = Store(project.store), project.components[ref]
+    resources.enter_context(lease(store, ref))
+    base = own_snapshot(project, store, ref, replacing=options.full)
+    inputs = read_inputs(project, store, component)
+    return step_for(component, StepContext(project, store, options, base.manifest, inputs, resources=resources)), base
+
+
+def _plan(step: AnyStep, base: Snapshot, circumstances: Circumstances) -> Plan[Any]:
+    circumstances.settings = step.settings_digest()
+    plan = make_plan(step, base)
+    circumstances.goal = plan.goal
+    return plan
+
+
+def _refuse_if_superseded(step: AnyStep, other_code_read_at: datetime) -> None:
+    """Raises if the other code, which is what the store holds, was read later than this run's.
+
+    A time that lies in the future comes from a machine whose clock is wrong, and must not lock everyone else out.
+    """
+    if step.context.project.read_at < other_code_read_at <= clock.now():
+        raise SupersededError(
+            f"A later run has updated {step.ref} with other code than this run read when it started. "
+            "That version stays. Run again to work from the files as they are now."
+        )
+
+
+def _stage(project: Project, ref: Ref, options: RunOptions, circumstances: Circumstances) -> StagedTable:
+    started = time.monotonic()
+    resources = ExitStack()
+    try:
+        step, base = _open_step(project, ref, options, resources)
+        assert isinstance(step, TableStep)
+        current = base.manifest
+        if current and (current.content.source, current.checks_source) != (step.source_digest(), step.checks_digest()):
+            _refuse_if_superseded(step, current.code_read_at)
+        plan = _plan(step, base, circumstances)
+        computed = (
+            ComputedTable(current.content, reasons=plan.reasons)
+            if current and plan.work is None
+            else step.execute(plan)
+        )
+        manifest = next_version(step, computed)
+    except BaseException:
+        resources.close()
+        raise
+    content = manifest.content
+    outcome = Outcome(
+        ref,
+        "up_to_date",
+        strategy=content.strategy,
+        rows=content.rows,
+        slices=content.slice_count,
+        rejected=content.rejected,
+        reasons=computed.reasons,
+        months=computed.months,
+        computed=computed.computed,
+        changed=current is None or manifest.data_version != current.data_version,
+        seconds=time.monotonic() - started,
+        manifest=manifest,
+    )
+    return StagedTable(step, base, manifest, outcome, circumstances)
+
+
+def _commit(staged: StagedTable) -> Outcome:
+    step, context, started = staged.step, staged.step.context, time.monotonic()
+    with context.resources:
+        if staged.is_new_version:
+            tables.commit(context.store, staged.base, staged.manifest.model_copy(update={"committed_at": clock.now()}))
+            step.staging.clear()
+        record_success(context.project, context.store, step.ref)
+    return replace(staged.outcome, seconds=staged.outcome.seconds + time.monotonic() - started)
+
+
+def _handover_record(step: AnyHandoverStep, done: HandedOver, last: Handover | None) -> Handover:
+    # A racing run may have made the version that was delivered newer than the one that was planned.
+    inputs = dict.fromkeys(step.context.inputs, done.manifest)
+    as_delivered = replace(step, context=replace(step.context, inputs=inputs))
+    return Handover(
+        settings=as_delivered.settings_digest(),
+        source=step.source_digest(),
+        code_read_at=step.context.project.read_at,
+        data_version=done.manifest.data_version,
+        columns=done.manifest.content.columns,
+        rows=done.manifest.content.rows,
+        slices=done.slices,
+        target=done.target,
+        at=last.at if last and not done.changed else clock.now(),
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from nyc_flows.model.errors import Location, ProjectError
 from nyc_flows.model.ref import Ref
@@ -11,6 +11,7 @@ from nyc_flows.spec.base import Dialect
 from nyc_flows.spec.common import EngineSpec
 from nyc_flows.spec.document import Document
 from nyc_flows.spec.files import FeedSpec
+from nyc_flows.spec.python_code import PythonCode
 from nyc_flows.spec.read import ReadSpec
 from nyc_flows.spec.transform import TransformSpec
 from nyc_flows.spec.write import WriteSpec
@@ -18,6 +19,8 @@ from nyc_flows.spec.write import WriteSpec
 
 @dataclass(frozen=True)
 class _Component:
+    """What all kinds of component have."""
+
     kind: ClassVar[str]
     ref: Ref
     service: str
@@ -32,11 +35,19 @@ class _Component:
 
     @property
     def folder(self) -> Path:
+        """The flow's folder."""
         return self.document.file.parent
+
+    @property
+    def root(self) -> Path:
+        """The project's folder."""
+        return self.folder.parent.parent
 
 
 @dataclass(frozen=True)
 class Read(_Component):
+    """A read connector: a table that mirrors objects, or a database's table or query."""
+
     kind = "read"
     spec: ReadSpec
     engine: EngineSpec
@@ -44,36 +55,50 @@ class Read(_Component):
 
 @dataclass(frozen=True)
 class Transform(_Component):
+    """A table that is computed from other tables."""
+
     kind = "transform"
     spec: TransformSpec
     engine: EngineSpec
     file: Path | None
     """The SQL or Python file. A transform made of nodes has none."""
     sql: str | None
+    """The SQL file's text, as it was when the project was loaded."""
+    python: PythonCode | None
+    """The Python files' text, likewise."""
 
 
 @dataclass(frozen=True)
 class Write(_Component):
+    """A write connector: files or a database table that mirror a table."""
+
     kind = "write"
     spec: WriteSpec
 
 
 @dataclass(frozen=True)
 class Feed(_Component):
+    """A table that is published for other flows to subscribe to."""
+
     kind = "feed"
     spec: FeedSpec
 
     def admits(self, service: str) -> bool:
+        """Whether flows of `service` may subscribe."""
         allowed = {name.lower() for name in self.spec.access}
         return service == self.service or service.lower() in allowed or "all" in allowed
 
 
 Table = Read | Transform
+Connector = Read | Write
 Component = Read | Transform | Write | Feed
+C = TypeVar("C", Read, Transform, Write, Feed)
 
 
 @dataclass(frozen=True)
 class Flow:
+    """The components of one folder, SERVICE/FLOW."""
+
     name: str
     service: str
     description: str
@@ -83,10 +108,14 @@ class Flow:
     components: tuple[Component, ...]
     document: Document = field(repr=False)
 
+    def of_kind(self, kind: type[C]) -> list[C]:
+        """The flow's components of one kind, in the order that they were declared."""
+        return [component for component in self.components if isinstance(component, kind)]
+
 
 @dataclass(frozen=True)
 class BrokenFlow:
-    """A flow with a mistake in its files. The other flows load without it."""
+    """A flow with an error in its files. The other flows load without it."""
 
     name: str
     service: str

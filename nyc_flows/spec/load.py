@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from nyc_flows.model import clock
 from nyc_flows.model.errors import Location, ProjectError
 from nyc_flows.spec.base import validate
 from nyc_flows.spec.components import BrokenFlow, Flow
@@ -17,25 +18,25 @@ from nyc_flows.spec.location import check_store, expand_location
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.secrets import collect_secrets
 
-EXAMPLE = Path(__file__).resolve().parent.parent / "example"
 
-
-def find_project(given: str | Path | None = None) -> Path:
-    """The folder given, or NYC_FLOWS_PROJECT, or the nearest with a project.yaml, or the bundled example."""
+def find_project(given: str | Path | None = None) -> Path | None:
+    """The folder given, or NYC_FLOWS_PROJECT, or the nearest one with a project.yaml, if there is any."""
     if chosen := given or os.environ.get("NYC_FLOWS_PROJECT"):
         root = Path(chosen).expanduser().resolve()
         if not (root / "project.yaml").is_file():
             raise ProjectError(f"There is no project.yaml in {root}. `nyc-flows init DIR` makes a project.")
         return root
     here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / "project.yaml").is_file()), EXAMPLE)
+    return next((folder for folder in (here, *here.parents) if (folder / "project.yaml").is_file()), None)
 
 
-def load_project(root: Path) -> Project:
-    """A mistake in project.yaml raises. A mistake in a flow puts that flow in `broken`."""
-    root = root.resolve()
-    # The bundled example may be installed read-only, so its relative paths start at the working folder.
-    base = Path.cwd() if root == EXAMPLE else root
+def load_project(root: Path, base: Path | None = None) -> Project:
+    """Reads the project in `root`. Relative paths in project.yaml start at `base`, which is `root` by default.
+
+    An error in project.yaml is raised. An error in a flow puts that flow in `broken`, and the others load.
+    """
+    read_at, root = clock.now(), root.resolve()
+    base = base or root
     document = read_document(root / "project.yaml")
     unset: dict[str, ProjectError] = {}
     settings = validate(ProjectFile, _expand_settings(document, unset), document)
@@ -54,7 +55,8 @@ def load_project(root: Path) -> Project:
     engines = [c.engine for flow in flows.values() for c in flow.components if hasattr(c, "engine")]
     return Project(
         root=root,
-        state=base / ".nyc_flows",
+        base=base,
+        read_at=read_at,
         store=_store(settings.store, base, document),
         engine=settings.engine,
         connections=connections | unset,

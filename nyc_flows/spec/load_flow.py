@@ -14,6 +14,7 @@ from nyc_flows.spec.components import BrokenFlow, Component, Feed, Flow, Read, T
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.document import Document, read_document, read_text
 from nyc_flows.spec.files import FlowFile
+from nyc_flows.spec.python_code import read_python_code
 from nyc_flows.spec.references import find_references
 from nyc_flows.spec.transform import TransformSpec
 
@@ -21,6 +22,7 @@ Connections = Mapping[str, ConnectionSpec | ProjectError]
 
 
 def load_flow(file: Path, engine: EngineSpec, connections: Connections) -> Flow | BrokenFlow:
+    """The flow that a flow.yaml declares, with the SQL and Python files beside it."""
     name, service = file.parent.name, file.parent.parent.name
     subscriptions: dict[str, Ref] = {}
     try:
@@ -101,7 +103,7 @@ def _transform(
 
     folder = scope.document.file.parent
     dialect = spec.dialect or scope.settings.dialect
-    file = sql = None
+    file = sql = python = None
     if spec.join:
         inputs = [(spec.join.left, at("join", "left")), (spec.join.right, at("join", "right"))]
     elif spec.input:
@@ -111,6 +113,7 @@ def _transform(
         if not file.is_file():
             hint = suggest(code, (found.name for found in folder.glob("*.py")))
             raise ProjectError(f"There is no file {code} in this flow's folder.{hint}", at(spec.language))
+        python = read_python_code(file, [folder / other for other in spec.files], folder)
         inputs = [(source, at("inputs", index)) for index, source in enumerate(spec.inputs)]
     elif file := sql_files.get(name.lower()):
         sql = read_text(file)
@@ -119,7 +122,7 @@ def _transform(
         hint = suggest(name, (found.stem for found in sql_files.values()))
         raise ProjectError(f"'{name}' needs a file {name}.sql, or one of python, pandas, input and join.{hint}", at())
     fields: dict[str, Any] = scope.fields(name, inputs) | {"dialect": dialect}
-    return Transform(**fields, spec=spec, engine=spec.engine or engine, file=file, sql=sql)
+    return Transform(**fields, spec=spec, engine=spec.engine or engine, file=file, sql=sql, python=python)
 
 
 def _subscriptions(settings: FlowFile, document: Document) -> dict[str, Ref]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -9,16 +10,20 @@ from pathlib import Path
 from nyc_flows.model.errors import ProjectError, suggest
 from nyc_flows.model.ref import Ref
 from nyc_flows.spec.common import EngineSpec
-from nyc_flows.spec.components import BrokenFlow, Component, Feed, Flow, Read, Table, Transform, Write
+from nyc_flows.spec.components import BrokenFlow, Component, Connector, Feed, Flow, Read, Table, Transform
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.secrets import Secrets
 
 
 @dataclass(frozen=True)
 class Project:
+    """All of a project's code as it was at one moment. A run works from one of these, and reads no code again."""
+
     root: Path
-    state: Path
-    """The .nyc_flows folder, for what is local to this machine."""
+    base: Path
+    """Where relative paths in project.yaml start. It is `root`, unless that folder is not the user's to write in."""
+    read_at: datetime
+    """When reading the files began."""
     store: str
     """An absolute folder, or an s3:// URL."""
     engine: EngineSpec
@@ -28,6 +33,11 @@ class Project:
     broken: Mapping[str, BrokenFlow]
     secrets: Secrets
 
+    @property
+    def state(self) -> Path:
+        """The folder for what is local to this machine, such as Dagster's history."""
+        return self.base / ".nyc_flows"
+
     @cached_property
     def components(self) -> dict[Ref, Component]:
         """Every component of the sound flows, inputs before their readers."""
@@ -36,7 +46,33 @@ class Project:
         return {ref: found[ref] for ref in order if ref in found}
 
     @cached_property
+    def tables(self) -> dict[Ref, Table]:
+        """The components that have a table of their own in the store."""
+        return {ref: component for ref, component in self.components.items() if isinstance(component, Table)}
+
+    @cached_property
+    def reads(self) -> dict[Ref, Read]:
+        """The read connectors."""
+        return {read.ref: read for flow in self.flows.values() for read in flow.of_kind(Read)}
+
+    @cached_property
+    def transforms(self) -> dict[Ref, Transform]:
+        """The transforms."""
+        return {transform.ref: transform for flow in self.flows.values() for transform in flow.of_kind(Transform)}
+
+    @cached_property
+    def feeds(self) -> dict[Ref, Feed]:
+        """The feeds."""
+        return {feed.ref: feed for flow in self.flows.values() for feed in flow.of_kind(Feed)}
+
+    @cached_property
+    def order_sensitive(self) -> frozenset[Ref]:
+        """The pandas transforms and all that they are made from. Unlike SQL, pandas gives meaning to row order."""
+        return frozenset(self.upstream(ref for ref, transform in self.transforms.items() if transform.spec.pandas))
+
+    @cached_property
     def readers(self) -> dict[Ref, list[Ref]]:
+        """For each component, those that have it as an input."""
         readers: dict[Ref, list[Ref]] = {ref: [] for ref in self.components}
         for ref, component in self.components.items():
             for source in dict.fromkeys(component.inputs.values()):
@@ -55,6 +91,7 @@ class Project:
 
     @cached_property
     def priorities(self) -> dict[Ref, int]:
+        """Each component's priority, raised to that of the most urgent one that depends on it."""
         priorities: dict[Ref, int] = {}
         for ref, component in reversed(self.components.items()):
             priorities[ref] = max([component.spec.priority, *(priorities[reader] for reader in self.readers[ref])])
@@ -62,9 +99,11 @@ class Project:
 
     @property
     def services(self) -> list[str]:
+        """The names of all services, also of those whose flows do not load."""
         return sorted({f.service for f in self.flows.values()} | {f.service for f in self.broken.values()})
 
     def connection(self, name: str) -> ConnectionSpec:
+        """The connection of that name, in any letter case. Raises if it needs a variable that is not set."""
         for known, connection in self.connections.items():
             if known.lower() == name.lower():
                 if isinstance(connection, ProjectError):
@@ -90,10 +129,7 @@ class Project:
         """The table that `ref` is, or that it publishes or delivers."""
         if ref.flow in self.broken:
             raise self.broken[ref.flow].error
-        component = self.components[ref]
-        if isinstance(component, Read | Transform):
-            return component
-        return self.table(*component.inputs.values())
+        return self.tables.get(ref) or self.table(*self.components[ref].inputs.values())
 
     def upstream(self, refs: Iterable[Ref]) -> list[Ref]:
         """`refs` and all that they need, inputs first."""
@@ -112,6 +148,7 @@ class Project:
         return [ref for ref in self.components if ref in found]
 
     def subscribers(self, feed: Feed) -> list[Flow]:
+        """The flows that subscribe to `feed`."""
         return [flow for flow in self.flows.values() if feed.ref in flow.subscriptions.values()]
 
     def named(self, names: Iterable[str]) -> list[Ref]:
@@ -133,6 +170,7 @@ class Project:
         return refs
 
     def in_services(self, names: Iterable[str]) -> list[Ref]:
+        """The components of the named services, inputs first."""
         wanted = {name.lower() for name in names}
         for unknown in wanted - set(map(str.lower, self.services)):
             raise ProjectError(f"There is no service '{unknown}'.{suggest(unknown, self.services)}")
@@ -144,7 +182,7 @@ class Project:
         for ref in refs:
             component = self.components[ref]
             self._refuse_broken(source.flow for source in component.inputs.values() if source.flow in self.broken)
-            if isinstance(component, Read | Write) and ref not in self.held:
+            if isinstance(component, Connector) and ref not in self.held:
                 self.connection(component.spec.connection)
         return refs
 

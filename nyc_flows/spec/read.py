@@ -167,7 +167,12 @@ class ReadSpec(TableSpec):
         return self.one_of("match", "prefix", "glob", "regex", "template", "table", "query")
 
     @property
+    def reads_database(self) -> bool:
+        """Whether the source is a database's table or query, and not a set of objects."""
+        return self.source in ("table", "query")
+
+    @property
     def connection_types(self) -> tuple[str, ...]:
-        if self.source in ("table", "query"):
+        if self.reads_database:
             return ("duckdb", "database")
         return ("s3", "folder", "http") if self.source in ("match", "template") else ("s3", "folder")

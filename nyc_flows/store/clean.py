@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from nyc_flows.connections.objects import Entry
 from nyc_flows.model.ref import Ref
 from nyc_flows.store import leases
 from nyc_flows.store.staging import SPARED_FOR, Staging
@@ -28,10 +27,10 @@ def clean(store: Store, table: Ref, readers: Iterable[Ref], retention: timedelta
     if busy := [ref for ref in (table, *readers) if leases.is_running(store, ref)]:
         return Cleaned(table, skipped=f"{busy[0]} is running")
     horizon = time.time() - retention.total_seconds()
-    needed = _staged(store, table, entries) | _committed(store, table, horizon)
+    needed = _staged(store, table) | _committed(store, table, horizon)
     snapshot = read_snapshot(store, table)
-    if snapshot.version is not None and snapshot.manifest is None:
-        return Cleaned(table, skipped="it was changed outside nyc_flows; run it first")
+    if snapshot.damage:
+        return Cleaned(table, skipped=f"it {snapshot.damage}; run it first")
     expired = [entry for entry in entries if entry.key not in needed and entry.modified < horizon]
     store.objects.delete([*(entry.key for entry in expired), *leases.lapsed(store, table)])
     return Cleaned(table, len(expired), sum(entry.size for entry in expired))
@@ -51,9 +50,7 @@ def _committed(store: Store, table: Ref, horizon: float) -> set[str]:
     return keys
 
 
-def _staged(store: Store, table: Ref, entries: list[Entry]) -> set[str]:
-    def is_recent(entry: Entry) -> bool:
-        return time.time() - entry.modified < SPARED_FOR.total_seconds()
-
-    files = {file.key for part in Staging(store, table).noted(is_recent) for file in (*part.files, *part.rejects)}
-    return files | {entry.key for entry in entries if "/_nyc/staged/" in entry.key and is_recent(entry)}
+def _staged(store: Store, table: Ref) -> set[str]:
+    """The keys of the slices that a run may yet take up, and of their notes."""
+    noted = Staging(store, table).noted_within(SPARED_FOR)
+    return {*noted, *(file.key for part in noted.values() for file in (*part.files, *part.rejects))}

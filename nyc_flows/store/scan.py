@@ -17,6 +17,8 @@ _FIRST, _END = "1000-01-01", "9999-01-01"
 
 @dataclass(frozen=True)
 class Scan:
+    """Some columns of some stored files. With `time` and `month`, only the rows of that month."""
+
     files: tuple[DataFile, ...]
     columns: Schema
     time: Column | None = None
@@ -24,21 +26,27 @@ class Scan:
     ordered: bool = False
     """The order of the rows counts."""
 
+    @property
+    def rows(self) -> int:
+        """The rows that must be looked at, which is the measure of the scan's cost."""
+        return sum(file.rows for file in self.files)
+
     def query(self, paths: Mapping[str, str]) -> str:
-        """`paths` gives the local path for each file's key."""
+        """A query for the rows. `paths` gives the local path for each file's key."""
         rows = scan((paths[file.key] for file in self.files), self.columns)
         return f"FROM ({rows}) WHERE {in_month(self.time, self.month)}" if self.time and self.month else rows
 
 
 @contextmanager
-def local_paths(store: Store, readings: Iterable[Scan]) -> Iterator[dict[str, str]]:
-    files = {file.key: file for reading in readings for file in reading.files}
+def local_paths(store: Store, scans: Iterable[Scan]) -> Iterator[dict[str, str]]:
+    """A local path for each file of `scans`, by its key, good until the block ends."""
+    files = {file.key: file for one in scans for file in one.files}
     with store.local(files.values()) as paths:
         yield dict(zip(files, paths, strict=True))
 
 
 def in_month(time: Column, month: str) -> str:
-    """A condition that Parquet's statistics can prune by."""
+    """The SQL condition that `time` is in `month`, in a form that lets Parquet's statistics skip row groups."""
     if month == NULL_MONTH:
         return f"{quote(time.name)} IS NULL"
     if month == OTHER_MONTH:
@@ -48,6 +56,7 @@ def in_month(time: Column, month: str) -> str:
 
 
 def month_of(time: Column) -> str:
+    """The SQL expression for the month of `time`: YYYY-MM, NULL_MONTH or OTHER_MONTH."""
     name = quote(time.name)
     regular = f"WHEN {_between(time, _FIRST, _END)} THEN strftime({name}, '%Y-%m')"
     return f"CASE WHEN {name} IS NULL THEN '{NULL_MONTH}' {regular} ELSE '{OTHER_MONTH}' END"

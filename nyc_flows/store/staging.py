@@ -1,13 +1,13 @@
 """Slices that are computed and not yet committed, noted so that a run which fails late is not repeated in full."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from nyc_flows.connections.objects import Entry
-from nyc_flows.model.manifest import Slice
+from nyc_flows.model.manifest import FORMAT, Record, Slice
 from nyc_flows.model.ref import Ref
+from nyc_flows.store.notes import Note
 from nyc_flows.store.store import Store, side_folder, table_folder
 
 # `clean` spares noted slices for longer than a run may take them up, so that it never removes one in use.
@@ -15,29 +15,52 @@ REUSED_FOR = timedelta(days=2)
 SPARED_FOR = timedelta(days=4)
 
 
+class StagedSlice(Record):
+    """The note of one finished slice. It only saves work, so one of another format is passed over, not migrated."""
+
+    format: int
+    slice: Slice
+
+
 @dataclass(frozen=True)
 class Staging:
+    """Where the new slices of one table are written and noted."""
+
     store: Store
     table: Ref
 
     def keep(self, part: Slice) -> Slice:
-        """Note a finished slice. Call it in the task, so that the note survives the failure of another."""
-        self.store.objects.write(f"{self._folder}{part.recipe}.json", part.model_dump_json().encode())
+        """Notes a finished slice. Call it in the task, so that the note survives the failure of another task."""
+        self._note(f"{self._folder}{part.recipe}.json").write(StagedSlice(format=FORMAT, slice=part))
         return part
 
     def reusable(self) -> dict[str, Slice]:
-        """By recipe, the slices that an earlier run finished and whose files are still there."""
-        noted = self.noted(lambda entry: time.time() - entry.modified < REUSED_FOR.total_seconds())
-        present = {entry.key for entry in self.store.objects.entries(table_folder(self.table))} if noted else set()
-        return {part.recipe: part for part in noted if all(f.key in present for f in (*part.files, *part.rejects))}
+        """By recipe, the slices that an earlier run finished and whose files are still whole."""
+        noted = self.noted_within(REUSED_FOR).values()
+        if not noted:
+            return {}
+        present = {(entry.key, entry.size) for entry in self.store.objects.entries(table_folder(self.table))}
+        return {
+            part.recipe: part
+            for part in noted
+            if all((file.key, file.size) in present for file in (*part.files, *part.rejects))
+        }
 
-    def noted(self, wanted: Callable[[Entry], bool]) -> list[Slice]:
-        entries = [e for e in self.store.objects.entries(self._folder) if e.key.endswith(".json") and wanted(e)]
-        return [Slice.model_validate_json(found[0]) for e in entries if (found := self.store.objects.read(e.key))]
+    def noted_within(self, age: timedelta) -> dict[str, Slice]:
+        """The slices that were noted no longer ago than `age`, by the key of their note."""
+        recent = (entry.key for entry in self._entries() if time.time() - entry.modified < age.total_seconds())
+        notes = {key: self._note(key).read() for key in recent}
+        return {key: note.slice for key, note in notes.items() if note and note.format == FORMAT}
 
     def clear(self) -> None:
-        objects = self.store.objects
-        objects.delete(entry.key for entry in objects.entries(self._folder) if entry.key.endswith(".json"))
+        """Forgets all noted slices, once a commit has named those that it needs."""
+        self.store.objects.delete(entry.key for entry in self._entries())
+
+    def _entries(self) -> list[Entry]:
+        return [entry for entry in self.store.objects.entries(self._folder) if entry.key.endswith(".json")]
+
+    def _note(self, key: str) -> Note[StagedSlice]:
+        return Note(self.store, key, StagedSlice)
 
     @property
     def _folder(self) -> str:

@@ -1,49 +1,85 @@
 """Reads a table's versions, and commits a new one as a compare-and-swap."""
 
-import json
+import logging
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
-from nyc_flows.model.errors import FlowsError
-from nyc_flows.model.manifest import FORMAT, Manifest
+from nyc_flows.model.errors import FlowsError, UnreadableManifestError
+from nyc_flows.model.manifest import Manifest
 from nyc_flows.model.ref import Ref
 from nyc_flows.store import delta_log
+from nyc_flows.store.migrations import NewerFormatError, parse_manifest
 from nyc_flows.store.store import Store, side_folder, table_folder
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A table's newest version at the moment that it was read."""
+
     table: Ref
     version: int | None
     """The Delta version, or None before the first commit."""
     manifest: Manifest | None
-    """None when the table must be built from nothing: it is new, another writer changed it, or it lost a file."""
+    """None when the table must be built from nothing, because it is new or damaged."""
+    damage: str | None = None
+    """What happened to a table that has a version and no usable manifest, such as "has lost a file"."""
 
     def require(self) -> Manifest:
+        """The manifest, or an error that says why there is none."""
         if self.manifest is None:
-            state = "has not been built yet" if self.version is None else "was changed outside nyc_flows"
+            state = self.damage or "has not been built yet"
             raise FlowsError(f"{self.table} {state}. Build it with `nyc-flows run {self.table}`.")
         return self.manifest
 
 
-def read_snapshot(store: Store, table: Ref) -> Snapshot:
+class Version(NamedTuple):
+    """An entry in a table's history."""
+
+    number: int
+    manifest_key: str
+    manifest: Manifest
+
+
+def read_snapshot(store: Store, table: Ref, *, replacing: bool = False) -> Snapshot:
+    """The table's newest version. A manifest that cannot be read is an error, unless the caller is `replacing` it."""
     version = max(delta_log.versions(store, table), default=None)
-    manifest = None if version is None else _read_manifest(store, delta_log.manifest_key(store, table, version))
-    return Snapshot(table, version, manifest if manifest and _is_whole(store, table, manifest) else None)
+    if version is None:
+        return Snapshot(table, None, None)
+    key = delta_log.manifest_key(store, table, version)
+    if key is None:
+        return Snapshot(table, version, None, "was changed outside nyc_flows")
+    try:
+        manifest = _read_manifest(store, table, key)
+    except ValueError as error:
+        if replacing:
+            return Snapshot(table, version, None, "has a damaged manifest")
+        raise UnreadableManifestError(
+            f"The manifest of {table}, {store.objects.url(key)}, cannot be read: {error}. "
+            f"Restore it from a backup, or rebuild the table with `nyc-flows run {table} --full`."
+        ) from None
+    if manifest is None or not _has_all_files(store, table, manifest):
+        return Snapshot(table, version, None, "has lost a file")
+    return Snapshot(table, version, manifest)
 
 
-def history(store: Store, table: Ref) -> Iterator[tuple[int, str, Manifest]]:
-    """Each version with its manifest's key and its manifest, newest first, as far back as `clean` has left them."""
-    for version in reversed(delta_log.versions(store, table)):
-        key = delta_log.manifest_key(store, table, version)
-        if key and (manifest := _read_manifest(store, key)):
-            yield version, key, manifest
+def history(store: Store, table: Ref) -> Iterator[Version]:
+    """The table's versions, newest first, as far back as `clean` has left them."""
+    for number in reversed(delta_log.versions(store, table)):
+        key = delta_log.manifest_key(store, table, number)
+        try:
+            if key and (manifest := _read_manifest(store, table, key)):
+                yield Version(number, key, manifest)
+        except ValueError as error:
+            _log.warning("Version %s of %s is left out, because its manifest is damaged: %s.", number, table, error)
 
 
 def commit(store: Store, base: Snapshot, manifest: Manifest) -> None:
-    """Make `manifest` the version after `base`. Raises ConflictError if another run got there first."""
+    """Makes `manifest` the version after `base`. Raises ConflictError if another run got there first."""
     table, content = base.table, manifest.content
     actions = [delta_log.protocol()] if base.version is None else []
     if base.manifest is None or base.manifest.content.columns != content.columns:
@@ -63,23 +99,21 @@ def _live_keys(store: Store, snapshot: Snapshot) -> set[str]:
     return set() if snapshot.version is None else delta_log.live_keys(store, snapshot.table, snapshot.version)
 
 
-def _read_manifest(store: Store, key: str | None) -> Manifest | None:
-    found = store.objects.read(key) if key else None
+def _read_manifest(store: Store, table: Ref, key: str) -> Manifest | None:
+    """None if the file is gone. Raises ValueError if it is damaged."""
+    found = store.objects.read(key)
     try:
         return _parse(found[0]) if found else None
-    except ValueError:
-        return None
+    except NewerFormatError as error:
+        message = f"{table} is stored in format {error.found}, which needs a newer nyc_flows. Upgrade it."
+        raise UnreadableManifestError(message) from None
 
 
-@lru_cache(maxsize=64)
-def _parse(data: bytes) -> Manifest:
-    fields = json.loads(data)
-    if fields.get("format", FORMAT) > FORMAT:
-        raise FlowsError(f"The store holds format {fields['format']}, which needs a newer nyc_flows. Upgrade it.")
-    return Manifest.model_validate(fields)
+# A run reads each manifest several times: for the table itself, and for each of its readers.
+_parse = lru_cache(maxsize=64)(parse_manifest)
 
 
-def _is_whole(store: Store, table: Ref, manifest: Manifest) -> bool:
+def _has_all_files(store: Store, table: Ref, manifest: Manifest) -> bool:
     """Sizes count too, since a power cut can leave a file short."""
     missing = {(file.key, file.size) for file in (*manifest.content.files, *manifest.content.side_files)}
     for prefix in (f"{table_folder(table)}part-", f"{side_folder(table)}files/"):

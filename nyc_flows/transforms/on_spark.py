@@ -16,7 +16,6 @@ from nyc_flows.spec.components import Transform
 from nyc_flows.spec.references import replace_references
 from nyc_flows.sql.query import view_name
 from nyc_flows.transforms.dataframe.namespace import give_names, pyspark_names
-from nyc_flows.transforms.source import code_files
 from nyc_flows.transforms.user_code import user_function
 
 if TYPE_CHECKING:
@@ -39,8 +38,9 @@ def may_run_unplanned(transform: Transform) -> bool:
 
 
 def mentions_today(transform: Transform) -> bool:
-    sources = [file.read_text(errors="replace") for file in code_files(transform) if file.suffix == ".py"]
-    return any(map(_TODAY.search, [transform.sql or "", *sources]))
+    """Whether code that could not be compiled may read the clock, to judge by its text."""
+    sources = transform.python.sources.values() if transform.python else ()
+    return any(map(_TODAY.search, [transform.sql or "", *(source.decode(errors="replace") for source in sources)]))
 
 
 def spark_sql(transform: Transform, inputs: Mapping[str, Schema]) -> str:

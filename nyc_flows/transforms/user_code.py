@@ -1,4 +1,4 @@
-"""Runs a user's Python file afresh, apart from every other flow's, and words its faults."""
+"""Runs a user's Python file afresh, apart from every other flow's, and words its errors."""
 
 import sys
 import threading
@@ -13,7 +13,8 @@ from typing import Any
 
 from nyc_flows.model.errors import FlowsError, Location, TransientError
 from nyc_flows.spec.components import Transform
-from nyc_flows.transforms.source import code_files, find_module, import_folders, package_folder
+from nyc_flows.spec.python_code import PythonCode, find_module, package_folder
+from nyc_flows.transforms.external.recording import user_code_running
 
 MAIN = "nyc_flows_transform"
 
@@ -24,10 +25,11 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 class _Loader(SourceFileLoader):
-    """Keeps no bytecode, which is judged by size and whole seconds, so it can hide an edit."""
+    """Runs a file as it was when the project was loaded, whatever the disk or a bytecode cache holds by now."""
 
-    def __init__(self, name: str, file: Path, prepare: Prepare) -> None:
+    def __init__(self, name: str, file: Path, source: bytes, prepare: Prepare) -> None:
         super().__init__(name, str(file))
+        self.source = source
         self.prepare = prepare
 
     def exec_module(self, module: ModuleType) -> None:
@@ -39,40 +41,50 @@ class _Loader(SourceFileLoader):
         return SourceFileLoader, (self.name, self.path)
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        return compile(self.source, self.path, "exec", dont_inherit=True)
 
 
 class _ProjectFinder:
-    def __init__(self, transform: Transform, prepare: Prepare) -> None:
+    """Finds the project's own modules, and remembers their names so that they can be unloaded afterwards."""
+
+    def __init__(self, code: PythonCode, prepare: Prepare) -> None:
+        self.code = code
         self.prepare = prepare
-        self.folders = import_folders(transform)
-        self.files = code_files(transform)
         self.names = {MAIN}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         parent, _, last = name.rpartition(".")
         if name in sys.stdlib_module_names or (parent and parent not in self.names):
             return None
-        found = find_module(last, [Path(folder) for folder in path] if path else self.folders)
+        found = find_module(last, [Path(folder) for folder in path] if path else self.code.import_folders)
         if found is None or (found.is_dir() and not parent and _is_installed(name, found)):
             return None
-        if found.is_file() and found not in self.files:
+        if found.is_file() and found not in self.code.sources:
             raise ImportError(f"Edits to {found.name} would go unseen. Use an import statement, or list it in 'files'.")
         self.names.add(name)
-        return _module_spec(name, found, self.prepare)
+        return self.module_spec(name, found)
+
+    def module_spec(self, name: str, found: Path) -> ModuleSpec:
+        if (source := self.code.sources.get(found)) is not None:
+            spec = spec_from_file_location(name, found, loader=_Loader(name, found, source, self.prepare))
+        else:
+            spec = ModuleSpec(name, None)
+        assert spec
+        spec.submodule_search_locations = [str(folder)] if (folder := package_folder(found)) else None
+        return spec
 
 
 @contextmanager
 def user_function(transform: Transform, prepare: Prepare = lambda module: None) -> Iterator[Callable[..., Any]]:
     """The file's `transform`, to call inside the block. `prepare` is given each of the user's modules first."""
-    assert transform.file
-    finder = _ProjectFinder(transform, prepare)
-    with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
+    assert transform.file and transform.python
+    finder = _ProjectFinder(transform.python, prepare)
+    with _ONE_AT_A_TIME, redirect_stdout(sys.stderr), user_code_running():
         sys.meta_path.insert(0, finder)
         try:
-            yield _load(transform.file, prepare)
+            yield _load(finder.module_spec(MAIN, transform.file))
         except (Exception, SystemExit) as error:
-            raise _explain(error, transform.file, finder.files) from error
+            raise _explain(error, transform.file, list(transform.python.sources)) from error
         finally:
             sys.meta_path.remove(finder)
             for name in finder.names:
@@ -80,6 +92,7 @@ def user_function(transform: Transform, prepare: Prepare = lambda module: None) 
 
 
 def is_user_code(frame: FrameType) -> bool:
+    """Whether the frame belongs to one of the project's own Python files."""
     return isinstance(frame.f_globals.get("__loader__"), _Loader)
 
 
@@ -91,22 +104,13 @@ def calling_line() -> Location | None:
     return None
 
 
-def _load(file: Path, prepare: Prepare) -> Callable[..., Any]:
-    module = sys.modules[MAIN] = module_from_spec(_module_spec(MAIN, file, prepare))
-    _Loader(MAIN, file, prepare).exec_module(module)
+def _load(spec: ModuleSpec) -> Callable[..., Any]:
+    assert spec.loader
+    module = sys.modules[MAIN] = module_from_spec(spec)
+    spec.loader.exec_module(module)
     if not callable(function := getattr(module, "transform", None)):
         raise FlowsError("This file must define a function called transform.")
     return function
-
-
-def _module_spec(name: str, found: Path, prepare: Prepare) -> ModuleSpec:
-    if found.is_file():
-        spec = spec_from_file_location(name, found, loader=_Loader(name, found, prepare))
-    else:
-        spec = ModuleSpec(name, None)
-    assert spec
-    spec.submodule_search_locations = [str(folder)] if (folder := package_folder(found)) else None
-    return spec
 
 
 def _is_installed(name: str, folder: Path) -> bool:

@@ -8,10 +8,8 @@ import pytest
 
 from nyc_flows.connections.http import NotServedError, WebServer
 from nyc_flows.model.errors import FlowsError, TransientError
-from nyc_flows.read import sync
 from nyc_flows.read.listing import keys, source
 from nyc_flows.spec.connections import HttpConnection
-from nyc_flows.store.store import Store
 from nyc_flows_tests.support.answering import answering
 from nyc_flows_tests.support.connector import Connector
 
@@ -97,8 +95,8 @@ def test_an_old_month_is_missing_and_a_recent_one_is_awaited(site, server):
 def test_a_sample_downloads_the_start_of_a_large_file(site, server, monkeypatch, tmp_path):
     monkeypatch.setattr(source, "_START_BYTES", 12)
     server.files["2024-01.csv"] = b"a,b\n" + b"1,2\n" + b"333,444\n" * 9
-    job = Connector(site, match="2024-01.csv").job()
-    assert sync.sample(job.project, job.table, Store(str(tmp_path / "scratch")), 100).rows == 1
+    table = Connector(site, match="2024-01.csv")
+    assert table.sample(tmp_path / "scratch", 100).rows == 1
 
 
 def test_a_cut_download_and_a_stopped_server_may_pass(site, server):

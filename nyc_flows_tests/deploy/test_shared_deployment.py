@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from ruamel.yaml import YAML
 
-from nyc_flows.spec.load import EXAMPLE, load_project
+from nyc_flows.example.install import load_example
 from nyc_flows_tests.support.postgres import execute
 from nyc_flows_tests.support.servers import wait_for
 from nyc_flows_tests.support.site import BIN
@@ -99,5 +99,5 @@ def test_two_racing_runs_and_a_killed_one_end_correct(site, start, postgres):
 
 def test_the_workspace_has_a_code_server_for_each_service():
     servers = [entry["grpc_server"] for entry in YAML().load(DEPLOY / "workspace.yaml")["load_from"]]
-    assert sorted(server["location_name"] for server in servers) == load_project(EXAMPLE).services
+    assert sorted(server["location_name"] for server in servers) == load_example().services
     assert len({server["port"] for server in servers}) == len(servers)

@@ -9,7 +9,6 @@ from deltalake import DeltaTable
 
 from nyc_flows.engines.engine import open_engine
 from nyc_flows.model.errors import FlowsError, Location, TransientError
-from nyc_flows.runner.survey import survey
 from nyc_flows.spec.common import EngineSpec
 from nyc_flows.store.spark_files import s3a_settings
 from nyc_flows.store.store import Store
@@ -138,8 +137,7 @@ def test_a_plan_needs_no_cluster(rides, monkeypatch):
     declare(rides, t="SELECT DISTINCT `at` FROM {{rides}}")
     rides.build("rides")
     monkeypatch.setitem(sys.modules, "pyspark", None)
-    project = rides.load()
-    assert survey(project, project.select([]), look=lambda _: True)[project.find("t").ref].state == "out_of_date"
+    assert rides.statuses()["t"].state == "out_of_date"
 
 
 def test_an_aggregation_is_combined_from_partial_results(rides):

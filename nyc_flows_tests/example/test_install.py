@@ -5,9 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from nyc_flows.cli.init import init
-from nyc_flows.example.install import copy_example, ensure_samples
+from nyc_flows.example.install import EXAMPLE, copy_example, ensure_samples, load_example
 from nyc_flows.model.errors import ProjectError
-from nyc_flows.spec.load import EXAMPLE, load_project
 
 
 def contents(folder):
@@ -46,7 +45,7 @@ def test_each_yaml_file_of_a_copy_names_its_schema(example):
 
 def test_the_bundled_example_writes_only_under_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    project = load_project(EXAMPLE)
+    project = load_example()
     places = [project.store, *(connection.path for connection in project.connections.values())]
     assert all(str(place).startswith(f"{tmp_path}/.nyc_flows/") for place in places)
 
@@ -55,7 +54,7 @@ def test_racing_calls_leave_one_whole_set_of_the_same_samples(tmp_path, monkeypa
     folder = tmp_path / "work"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    project = load_project(EXAMPLE)
+    project = load_example()
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(ensure_samples, [project] * 2))
     assert [path.name for path in project.state.iterdir()] == ["samples"]

@@ -8,9 +8,9 @@ import dagster as dg
 import pytest
 from ruamel.yaml import YAML
 
+from nyc_flows.example.install import load_example
 from nyc_flows.model.errors import ProjectError
 from nyc_flows.orchestration.instance import open_instance
-from nyc_flows.spec.load import EXAMPLE, load_project
 from nyc_flows_tests.support.orchestration import key
 from nyc_flows_tests.support.site import BIN
 
@@ -51,7 +51,7 @@ def workspace_flows():
 def test_the_example_materializes_on_a_fresh_instance_with_nothing_exported(checkout):
     materialize("*", "all")
 
-    project = load_project(EXAMPLE)
+    project = load_example()
     with open_instance(project) as instance:
         assert set(instance.get_asset_keys()) == {key(str(ref)) for ref in project.components}
         assert instance.get_runs()[0].is_success
@@ -77,7 +77,7 @@ def test_dagster_home_wins_over_the_projects_state(checkout, stage, tmp_path, mo
 
 
 def test_the_workspace_has_a_location_for_each_service_of_the_example(checkout):
-    flows = load_project(EXAMPLE).flows.values()
+    flows = load_example().flows.values()
     expected = {flow.service: {f.name for f in flows if f.service == flow.service} for flow in flows}
     assert workspace_flows() == {**expected, "other_services": set()}
 

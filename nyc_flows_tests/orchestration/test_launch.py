@@ -157,9 +157,8 @@ def test_a_database_is_read_once_and_left_out_when_unchanged(stage, monkeypatch)
     stage.site.flow("read: {t: {connection: db, table: t}}", at="team/g")
     stage.run("g")
     calls = []
-    for name in ("pending", "build"):
-        real = getattr(database, name)
-        monkeypatch.setattr(database, name, lambda job, real=real: calls.append(job) or real(job))
+    real = database.local_copy
+    monkeypatch.setattr(database, "local_copy", lambda *given, **named: calls.append(given) or real(*given, **named))
 
     assert stage.run("g")["g.t"].rows == 1
     assert (len(calls), len(stage.instance.get_runs())) == (1, 1)

@@ -4,9 +4,7 @@ from decimal import Decimal
 import pytest
 
 from nyc_flows.model.errors import FlowsError, TransientError
-from nyc_flows.read import sync
-from nyc_flows.runner.job import Job
-from nyc_flows.store.store import Store
+from nyc_flows_tests.support.connector import execute, plan_of, read_step
 from nyc_flows_tests.support.databases import only
 from nyc_flows_tests.support.servers import free_port
 
@@ -14,11 +12,6 @@ from nyc_flows_tests.support.servers import free_port
 def declare(site, database, settings):
     site.write("project.yaml", f"store: store\nconnections:\n  db: {database.connection('read')}\n")
     site.flow(f"read:\n  r: {{connection: db, {settings}}}\n")
-
-
-def job_of(site, previous=None):
-    project = site.load()
-    return Job(project, project.find("r"), Store(project.store), previous)
 
 
 def types(site):
@@ -37,11 +30,11 @@ def test_inserts_updates_and_deletes_arrive_and_no_change_stops_the_cascade(site
         ("DELETE FROM orders WHERE id = 1", [(2, "b")]),
     ]:
         database.execute(change)
-        assert sync.pending(job_of(site, site.content("r"))).reasons == ("the source changed",)
+        assert plan_of(read_step(site, "r", site.content("r"))).reasons == ("the source changed",)
         assert site.build()["f.r"].changed
         assert site.rows("r") == rows
     database.execute("UPDATE orders SET id = id")
-    assert sync.pending(job_of(site, site.content("r"))).reasons == ()
+    assert plan_of(read_step(site, "r", site.content("r"))).reasons == ()
     assert [outcome.computed for outcome in site.build().values()] == [0, 0]
 
 
@@ -55,8 +48,7 @@ def test_a_query_takes_rename_schema_and_mode_and_can_be_sampled(site, database)
     declare(site, database, f"{settings}, mode: dropmalformed")
     assert site.build()["f.r"].rejected == 1
     assert site.rows("r") == [(1, "1"), (3, "3")]
-    job = job_of(site)
-    assert sync.sample(job.project, job.table, job.store, 1).rows == 1
+    assert read_step(site, "r").sample(1).rows == 1
 
 
 @pytest.mark.parametrize(
@@ -72,7 +64,7 @@ def test_a_query_cannot_write(site, database, query):
     database.execute("CREATE TABLE t AS SELECT 1 AS a")
     declare(site, database, f"query: '{query}'")
     with pytest.raises(FlowsError):
-        sync.build(job_of(site))
+        execute(read_step(site, "r"))
     assert database.execute("SELECT * FROM t") == [(1,)]
 
 
@@ -81,7 +73,7 @@ def test_a_function_in_a_query_cannot_write(site, database):
     database.execute("CREATE SEQUENCE s")
     declare(site, database, """query: "select nextval('s')" """)
     with pytest.raises(FlowsError, match="read-only transaction"):
-        sync.build(job_of(site))
+        execute(read_step(site, "r"))
 
 
 @only("postgres")
@@ -89,7 +81,7 @@ def test_a_connection_lost_halfway_is_not_taken_for_the_end_of_the_rows(site, da
     ended = "case when i = 50000 then pg_terminate_backend(pg_backend_pid()) end"
     declare(site, database, f"query: 'select i, {ended} from generate_series(1, 100000) i'")
     with pytest.raises(TransientError):
-        sync.build(job_of(site))
+        execute(read_step(site, "r"))
 
 
 @only("duckdb")
@@ -97,21 +89,21 @@ def test_a_duckdb_query_reads_no_files(site, database):
     database.execute("CREATE TABLE t AS SELECT 1 AS a")
     declare(site, database, f"""query: "from '{site.write("other.csv", "a")}'" """)
     with pytest.raises(FlowsError, match="Permission"):
-        sync.build(job_of(site))
+        execute(read_step(site, "r"))
 
 
 def test_a_missing_table_is_named(site, database):
     database.execute("CREATE TABLE orders (a INTEGER)")
     declare(site, database, "table: ordrs")
     with pytest.raises(FlowsError, match=r"(?s)ordrs.*Did you mean .*orders"):
-        sync.build(job_of(site))
+        execute(read_step(site, "r"))
 
 
 @only("duckdb", "sqlite")
 def test_a_missing_file_is_not_created(site, database):
     declare(site, database, "table: t")
     with pytest.raises(FlowsError, match=r"There is no \w+ database"):
-        sync.build(job_of(site))
+        execute(read_step(site, "r"))
     assert not database.file.exists()
 
 
@@ -122,7 +114,7 @@ def test_an_outage_is_transient_and_a_wrong_password_is_not_and_is_not_shown(sit
         database.url = url
         declare(site, database, "table: t")
         with pytest.raises(FlowsError, match=r"password authentication failed|refused") as raised:
-            sync.build(job_of(site))
+            execute(read_step(site, "r"))
         assert type(raised.value) is kind
         assert "s3cret" not in str(raised.value)
 

@@ -9,9 +9,7 @@ import pytest
 
 from nyc_flows.engines.engine import LocalEngine
 from nyc_flows.model.errors import ConflictError, FlowsError
-from nyc_flows.read import sync
 from nyc_flows.read.listing.source import Source
-from nyc_flows.store.store import Store
 from nyc_flows_tests.support.connector import Connector
 from nyc_flows_tests.support.site import Site
 
@@ -33,14 +31,13 @@ def fetched(monkeypatch):
 
 def test_only_what_changed_is_read(site, fetched):
     table = Connector(site, MONTHS).load()
-    job = table.job()
-    assert sync.build(job).content is job.previous
-    assert not sync.pending(job).reasons
+    assert table.plan().work is None
+    assert not table.plan().reasons
     fetched.clear()
     table.put("2016-02/a.csv", "n\n22\n")
     table.put("2016-03/a.csv", "n\n3\n")
     table.delete("2016-01/a.csv")
-    pending, built = sync.pending(table.job()), table.sync()
+    pending, built = table.plan(), table.sync()
     reasons = ("2016-01: 1 object deleted", "2016-02: 1 object changed", "2016-03: 1 object added")
     assert (pending.reasons, pending.to_compute) == (built.reasons, built.computed) == (reasons, 2)
     assert (built.months, built.content.months) == (("2016-01", "2016-02", "2016-03"), ("2016-02", "2016-03"))
@@ -51,9 +48,9 @@ def test_only_what_changed_is_read(site, fetched):
 def test_only_settings_about_rows_cause_a_new_parse(site):
     table = Connector(site, MONTHS).load()
     table.configure(description="x", refresh="5m", priority=3, checks=[{"not_null": "n"}])
-    assert not sync.pending(table.job()).reasons
+    assert not table.plan().reasons
     table.configure(glob="**/*.csv")
-    assert sync.pending(table.job()).record_only
+    assert table.plan().record_only
     assert table.sync().computed == 0
     table.configure(schema={"n": "string"})
     built = table.sync()
@@ -152,7 +149,7 @@ def test_an_object_that_changes_after_the_listing_is_not_recorded(site, monkeypa
     monkeypatch.setattr(Source, "listing", list_then_change)
     with pytest.raises(ConflictError, match="changed while it was read"):
         table.sync()
-    assert not table.job().staging.reusable()
+    assert not table.step().staging.reusable()
 
 
 def test_tasks_can_be_sent_to_another_process(site, monkeypatch):
@@ -164,17 +161,16 @@ def test_tasks_can_be_sent_to_another_process(site, monkeypatch):
 def test_a_sync_with_nothing_to_do_imports_no_engine(site):
     table = Connector(site, MONTHS).load()
     script = (
-        "import pickle, sys; from nyc_flows.read import sync; job = pickle.load(sys.stdin.buffer);"
-        "print(sync.pending(job).reasons, sync.build(job).computed, {'duckdb', 'pyarrow', 'numpy'} & set(sys.modules))"
+        "import pickle, sys; step = pickle.load(sys.stdin.buffer); plan = step.plan(step.observe());"
+        "print(plan.reasons, plan.to_compute, {'duckdb', 'pyarrow', 'numpy'} & set(sys.modules))"
     )
-    done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(table.job()), capture_output=True)
+    done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(table.step()), capture_output=True)
     assert done.stdout.strip() == b"() 0 set()", done.stderr
 
 
 def test_a_sample_has_the_first_rows_and_the_columns_of_early_and_late_objects(site, tmp_path):
     objects = {f"{n:02}.csv": "n\n" + "1\n" * 50 for n in range(30)} | {"30.parquet": {"late": [0.5] * 50}}
-    job = Connector(site, objects).job()
-    content = sync.sample(job.project, job.table, Store(str(tmp_path / "scratch")), 40)
+    content = Connector(site, objects).sample(tmp_path / "scratch", 40)
     assert (dict(content.columns), content.rows) == ({"n": "BIGINT", "late": "DOUBLE"}, 40)
 
 

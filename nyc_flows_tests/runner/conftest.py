@@ -1,13 +1,13 @@
 import pytest
 
-from nyc_flows.runner import attempts
+from nyc_flows.runner import retry
 
 HEADER = "t,zone,fare,note\n"
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(attempts, "RETRY_WAITS", (0, 0, 0))
+    monkeypatch.setattr(retry, "RETRY_WAITS", (0, 0, 0))
 
 
 @pytest.fixture

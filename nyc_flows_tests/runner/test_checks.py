@@ -1,6 +1,6 @@
 import pytest
 
-from nyc_flows.runner.checks import check_names
+from nyc_flows.runner.check_queries import check_names
 
 JANUARY = "id,kind,fare\n1,a,5\n2,b,6\n"
 

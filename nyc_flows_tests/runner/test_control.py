@@ -1,4 +1,4 @@
-"""Pauses, failures, retries and what `survey` says of them."""
+"""Pauses, failures, retries and what `plan` says of them."""
 
 from datetime import timedelta
 
@@ -9,17 +9,11 @@ from nyc_flows.connections.folder import Folder
 from nyc_flows.model.errors import TransientError
 from nyc_flows.model.ref import Ref
 from nyc_flows.runner import failures
-from nyc_flows.runner.attempts import explain
-from nyc_flows.runner.survey import survey
+from nyc_flows.runner.explain import explain
 from nyc_flows.store.leases import lease
 from nyc_flows.store.store import Store
 
 MARCH = "t,zone,fare,note\n2016-03-01 00:00:00,1,1.5,x\n"
-
-
-def standings(site, look=True):
-    project = site.load()
-    return {ref.name: found for ref, found in survey(project, project.components, look=lambda _: look).items()}
 
 
 def states(found):
@@ -30,20 +24,20 @@ def add_to_flow(site, yaml):
     site.write("team/f/flow.yaml", (site.root / "team/f/flow.yaml").read_text() + yaml)
 
 
-def test_a_survey_writes_nothing(rides):
-    assert {s.state for s in standings(rides).values()} == {"out_of_date"}
-    assert all(s.due for s in standings(rides).values())
+def test_a_plan_writes_nothing(rides):
+    assert {s.state for s in rides.statuses().values()} == {"out_of_date"}
+    assert all(s.due for s in rides.statuses().values())
     assert not (rides.root / "store").exists()
 
 
-def test_a_survey_says_what_changed(rides):
+def test_a_plan_says_what_changed(rides):
     rides.build()
-    assert not any(s.due for s in standings(rides).values())
+    assert not any(s.due for s in rides.statuses().values())
     rides.write("src/rides/2016-02.csv", MARCH.replace("-03-", "-02-"))
-    assert states(standings(rides, look=False)) == {}
-    assert standings(rides)["paid"].reasons == ("2016-02 changed in rides",)
+    assert states(rides.statuses(visit=False)) == {}
+    assert rides.statuses()["paid"].reasons == ("2016-02 changed in rides",)
     rides.build("f.rides")
-    found = standings(rides)
+    found = rides.statuses()
     assert (found["paid"].reasons, found["paid"].to_compute) == (("2016-02 changed in rides",), 1)
     assert (found["once"].reasons, found["once"].to_compute) == (("f.paid may change",), None)
     assert found["weather"].state == "up_to_date"
@@ -52,13 +46,13 @@ def test_a_survey_says_what_changed(rides):
 def test_a_reformatted_query_is_up_to_date(rides):
     rides.build()
     rides.write("team/f/once.sql", "select distinct *\nfrom {{paid}} -- each ride once")
-    assert states(standings(rides)) == {}
+    assert states(rides.statuses()) == {}
 
 
 def test_a_deleted_export_file_is_noticed(rides):
     rides.build()
     next(rides.root.glob("out/wet/*/*.csv")).unlink()
-    assert states(standings(rides)) == {"export": "out_of_date"}
+    assert states(rides.statuses()) == {"export": "out_of_date"}
 
 
 def test_a_pause_holds_the_component_and_its_descendants(rides):
@@ -66,7 +60,7 @@ def test_a_pause_holds_the_component_and_its_descendants(rides):
     add_to_flow(rides, "transform:\n  once: {paused: true}\n")
     rides.write("src/rides/2016-03.csv", MARCH)
     held = dict.fromkeys(["once", "wet", "totals", "export"], "paused")
-    assert states(rides.build()) == states(standings(rides)) == held
+    assert states(rides.build()) == states(rides.statuses()) == held
     assert (rides.content("f.paid").rows, rides.content("f.once").rows) == (5, 4)
 
 
@@ -82,27 +76,27 @@ def test_a_failure_blocks_only_its_descendants_and_keeps_the_table(rides, monkey
     rides.write("src/rides/2016-03.csv", MARCH)
     outcomes = rides.run()
     failed = {"wet": "error", "totals": "blocked", "export": "blocked"}
-    assert states(outcomes) == states(standings(rides)) == failed
+    assert states(outcomes) == states(rides.statuses()) == failed
     assert "wet.sql:1: Conversion Error" in outcomes["f.wet"].error
     assert (rides.content("f.once").rows, rides.content("f.wet").rows) == (5, 4)
 
-    assert not any(s.due for s in standings(rides).values())
+    assert not any(s.due for s in rides.statuses().values())
     with monkeypatch.context() as patch:
         patch.setattr(failures, "_FIRST_WAIT", timedelta(0))
-        assert {name for name, s in standings(rides).items() if s.due} == set(failed)
+        assert {name for name, s in rides.statuses().items() if s.due} == set(failed)
     rides.write("team/f/wet.sql", "SELECT day, zone, fare FROM {{rides}}, {{weather}}")
-    assert (standings(rides)["wet"].state, standings(rides)["wet"].due) == ("out_of_date", True)
+    assert (rides.statuses()["wet"].state, rides.statuses()["wet"].due) == ("out_of_date", True)
 
 
 def test_a_bad_object_waits_for_its_backoff_or_its_mending(rides):
     rides.build()
     rides.write("src/rides/2016-03.csv", MARCH + "1,2,3,4,5,6\n")
     assert rides.run()["f.rides"].state == "error"
-    assert (standings(rides)["rides"].state, standings(rides)["rides"].due) == ("error", False)
+    assert (rides.statuses()["rides"].state, rides.statuses()["rides"].due) == ("error", False)
     rides.write("src/rides/2016-03.csv", MARCH)
-    assert standings(rides)["rides"].due
+    assert rides.statuses()["rides"].due
     rides.build()
-    assert not any(s.due for s in standings(rides).values())
+    assert not any(s.due for s in rides.statuses().values())
 
 
 @pytest.mark.parametrize(("outages", "state"), [(3, "up_to_date"), (99, "error")])
@@ -130,8 +124,8 @@ def test_a_transform_that_fails_late_keeps_its_finished_slices(rides, monkeypatc
 def test_a_component_at_work_is_running(rides):
     rides.build()
     with lease(Store(rides.load().store), Ref("f", "wet")):
-        assert standings(rides)["wet"].state == "running"
-        assert not standings(rides)["totals"].due
+        assert rides.statuses()["wet"].state == "running"
+        assert not rides.statuses()["totals"].due
 
 
 def test_a_full_disk_is_named(rides):

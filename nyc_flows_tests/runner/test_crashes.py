@@ -11,18 +11,15 @@ from deltalake import DeltaTable
 
 from nyc_flows.model.plan import RunOptions
 from nyc_flows.model.ref import Ref
-from nyc_flows.runner.update import commit, prepare
+from nyc_flows.runner.update import commit_table, stage_table
 from nyc_flows.store.clean import clean
 from nyc_flows.store.store import Store
 
 # Kills itself just before or after its Nth write to a key that holds a given text.
 RUN = """
 import os, signal, sys
-from pathlib import Path
 from nyc_flows.connections.folder import Folder
-from nyc_flows.model.plan import RunOptions
-from nyc_flows.runner.update import update_all
-from nyc_flows.spec.load import load_project
+from nyc_flows.cli.main import main
 
 root, text, when = sys.argv[1:]
 
@@ -40,8 +37,8 @@ def deadly(method):
 
 for name in ("write", "put"):
     setattr(Folder, name, deadly(getattr(Folder, name)))
-project = load_project(Path(root))
-sys.exit(any(outcome.error for outcome in update_all(project, project.select([]), RunOptions()).values()))
+sys.argv[1:] = ["--project", root, "run"]
+main()
 """
 OLD, NEW = [4.5, 7.5, 10.5, 20.5], [1.5, 2.5, 3.5]
 
@@ -102,10 +99,10 @@ def test_racing_runs_all_end_correct(rides, first_build):
 
 def test_a_slow_run_cannot_undo_a_newer_one(rides):
     rides.build("f.rides")
-    slow = prepare(rides.load(), Ref("f", "paid"), RunOptions())
+    slow = stage_table(rides.load(), Ref("f", "paid"), RunOptions())
     change(rides)
     rides.build()
-    assert commit(slow).computed == 0
+    assert commit_table(slow).computed == 0
     assert_correct(rides)
 
 
@@ -114,9 +111,9 @@ def test_clean_spares_a_running_build_and_then_removes_what_it_replaced(rides):
     change(rides)
     project, table = rides.load(), Ref("f", "rides")
     store, folder = Store(project.store), rides.root / "store/f/rides"
-    running = prepare(project, table, RunOptions())
+    running = stage_table(project, table, RunOptions())
     assert clean(store, table, [], timedelta(0)).skipped == "f.rides is running"
-    commit(running)
+    commit_table(running)
     assert clean(store, table, [], timedelta(hours=1)).files == 0
     assert len(list(folder.glob("*.parquet"))) == 4
     clean(store, table, [], timedelta(0))

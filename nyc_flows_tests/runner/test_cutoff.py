@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from deltalake import DeltaTable
 
-from nyc_flows.runner import sources
-from nyc_flows.steps.transform import probes, program
+from nyc_flows.model import clock
+from nyc_flows.steps.transform import months
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_weather_for_a_month_with_no_rides_opens_nothing(built):
 @pytest.mark.parametrize("copies", [False, True])
 def test_a_stray_row_reopens_the_month_that_it_belongs_to(built, monkeypatch, copies):
     if copies:
-        monkeypatch.setattr(probes, "STRAYS_FROM_ROWS", 1)
+        monkeypatch.setattr(months, "STRAYS_FROM_ROWS", 1)
     march = "".join(f"2016-03-{day} 08:00:00,1,1.5,e\n" for day in range(10, 30))
     built.write("src/rides/2016-03.csv", f"t,zone,fare,note\n{march}2016-01-05 08:00:00,1,10.5,twin\n,1,1.5,no time\n")
     assert computed(built) == {"rides": 1, "paid": 1, "once": 3}
@@ -161,13 +161,7 @@ def test_the_date_is_an_input(built, monkeypatch, today, slices):
     built.build()
     assert computed(built) == {}
 
-    class Later(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime(2999, 1, 1, tzinfo=UTC)
-
-    monkeypatch.setattr(sources, "datetime", Later)
-    monkeypatch.setattr(program, "datetime", Later)
+    monkeypatch.setattr(clock, "now", lambda: datetime(2999, 1, 1, tzinfo=UTC))
     assert computed(built) == {"aged": slices}
 
 

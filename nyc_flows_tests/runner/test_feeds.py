@@ -128,9 +128,8 @@ def test_a_failure_and_its_recovery_are_posted_once_to_each_affected_flow(mesh, 
     hooks = "".join(f"  {name}: {{type: webhook, url: '{url}/{name}'}}\n" for name in ("owner", "near", "far", "apart"))
     mesh.write("project.yaml", PROJECT + hooks)
     mesh.flow(
-        PUBLISHER + "notify: [owner]",
+        PUBLISHER + "notify: [owner]\ntransform: {days: {checks: [{expect: \"rain > 0 OR '<!here>' = ''\"}]}}",
         at="weather/park",
-        days="SELECT CAST('<!here>' AS DATE) AS day, rain, wind FROM {{raw}}",
     )
     mesh.flow("subscribe: {sky: park.daily}\nnotify: [near, owner]\nfeed: {days: {input: wet}}", at="taxi/tips")
     mesh.flow("subscribe: {days: tips.days}\nnotify: far", at="taxi/report", copy="FROM {{days}}")
@@ -141,7 +140,7 @@ def test_a_failure_and_its_recovery_are_posted_once_to_each_affected_flow(mesh, 
     assert all(text.startswith("park.days failed: ") and "&lt;!here&gt;" in text for _, text in posts)
 
     posts.clear()
-    mesh.write("weather/park/days.sql", DAYS)
+    mesh.write("weather/park/days.sql", DAYS + " WHERE rain > 0")
     for _ in range(2):
         mesh.build()
     assert sorted(posts) == [(path, "park.days has recovered.") for path in ("/far", "/near", "/owner")]

@@ -5,10 +5,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from nyc_flows.example.install import EXAMPLE, load_project_or_example
 from nyc_flows.model.errors import ProjectError
 from nyc_flows.spec.document import read_document
 from nyc_flows.spec.json_schema import flow_schema, project_schema
-from nyc_flows.spec.load import EXAMPLE, find_project
+from nyc_flows.spec.load import find_project
 from nyc_flows.spec.references import find_references
 
 READ = "read:\n  rides: {connection: src, match: a.csv}\n"
@@ -151,7 +152,8 @@ def test_secrets_are_kept_out_of_messages(site):
 def test_how_a_project_is_found(site, monkeypatch, tmp_path):
     site.flow(READ)
     monkeypatch.chdir(tmp_path)
-    assert find_project() == EXAMPLE
+    assert find_project() is None
+    assert load_project_or_example().root == EXAMPLE
     with pytest.raises(ProjectError, match=r"no project\.yaml"):
         find_project(tmp_path)
     monkeypatch.chdir(site.root / "team/f")

@@ -4,11 +4,32 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.model.manifest import REJECTS, Content
+from nyc_flows.model import clock
+from nyc_flows.model.manifest import REJECTS, Content, Manifest
 from nyc_flows.model.plan import RunOptions
-from nyc_flows.read import sync
-from nyc_flows.runner.job import Job
+from nyc_flows.steps.kinds import read_step_for
+from nyc_flows.steps.step import ComputedTable, StepContext
 from nyc_flows.store.store import Store, scan
+
+
+def read_step(site, name, previous=None, store=None, **options):
+    """The step of a read connector whose table holds `previous`."""
+    project = site.load()
+    project.select([])
+    manifest = previous and Manifest.unstored(previous, "", clock.now())
+    context = StepContext(project, store or Store(project.store), RunOptions(**options), manifest)
+    return read_step_for(project.find(name), context)
+
+
+def plan_of(step):
+    with step.context.resources:
+        return step.plan(step.observe())
+
+
+def execute(step):
+    with step.context.resources:
+        plan = step.plan(step.observe())
+        return step.execute(plan) if plan.work else ComputedTable(step.previous)
 
 
 class Connector:
@@ -39,17 +60,21 @@ class Connector:
     def delete(self, key):
         (self.site.root / "src" / key).unlink()
 
-    def job(self, **options):
-        project = self.site.load()
-        project.select([])
-        return Job(project, project.find("t"), Store(project.store), self.content, RunOptions(**options))
+    def step(self, **options):
+        return read_step(self.site, "t", self.content, **options)
+
+    def plan(self, **options):
+        return plan_of(self.step(**options))
 
     def sync(self, **options):
-        job = self.job(**options)
-        built = sync.build(job)
-        self.content = Content.model_validate_json(built.content.model_dump_json())
-        job.staging.clear()
-        return built
+        step = self.step(**options)
+        computed = execute(step)
+        self.content = Content.model_validate_json(computed.content.model_dump_json())
+        step.staging.clear()
+        return computed
+
+    def sample(self, scratch, rows):
+        return read_step(self.site, "t", store=Store(str(scratch))).sample(rows)
 
     def load(self):
         self.sync()

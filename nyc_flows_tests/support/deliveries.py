@@ -33,12 +33,8 @@ class Connector:
                 with self.store.draft(Ref("f", "t")) as draft:
                     self.stored[query] = draft.write(connection, select_as(columns, query))
         slices = tuple(Slice(key=key, recipe="", files=self.stored[query]) for key, query in queries.items())
-        now = datetime.now(UTC)
-        self.manifest = Manifest(
-            content=Content(columns=columns, strategy="map", slices=slices, source="", ordered=ordered),
-            **{"data_version": uuid.uuid4().hex, "changed_at": now, "committed_at": now},
-            **{"computed": 0, "reasons": (), "checks": (), "checks_source": ""},
-        )
+        content = Content(columns=columns, strategy="map", slices=slices, source="", ordered=ordered)
+        self.manifest = Manifest.unstored(content, uuid.uuid4().hex, datetime.now(UTC))
         return self
 
     def deliver(self, latest=None, **options):

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from functools import cached_property
 from pathlib import Path
 
 from nyc_flows.engines.duck import Duck
@@ -42,12 +43,29 @@ class Site:
         return load_project(self.root)
 
     def run(self, *names, **options):
-        """Brings components up to date without Dagster, and gives each one's outcome by `flow.name`."""
-        from nyc_flows.runner.update import update_all
+        """Does what `nyc-flows run` does, and gives each component's outcome by `flow.name`."""
+        return self.run_loaded(self.load(), *names, **options)
+
+    def run_loaded(self, project, *names, report=lambda ref, outcome: None, **options):
+        """Like `run`, with the code as it was when `project` was loaded. Dagster's history is kept in memory."""
+        from nyc_flows.orchestration.launch import run_on
+
+        outcomes = run_on(self.instance, project, project.select(names), RunOptions(**options), report)
+        return {str(ref): outcome for ref, outcome in outcomes.items()}
+
+    @cached_property
+    def instance(self):
+        import dagster as dg
+
+        return dg.DagsterInstance.ephemeral()
+
+    def statuses(self, visit=True):
+        """What `nyc-flows plan` finds, by each component's own name."""
+        from nyc_flows.runner.status import component_statuses
 
         project = self.load()
-        outcomes = update_all(project, project.select(names), RunOptions(**options))
-        return {str(ref): outcome for ref, outcome in outcomes.items()}
+        found = component_statuses(project, project.components, visit=lambda _: visit)
+        return {ref.name: status for ref, status in found.items()}
 
     def build(self, *names, **options):
         """Like `run`, where nothing may fail."""

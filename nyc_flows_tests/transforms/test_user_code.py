@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.transforms.frames import call_pandas
-from nyc_flows.transforms.source import code_digest
+from nyc_flows.transforms.code_digest import code_digest
+from nyc_flows.transforms.pandas_function import call_pandas
 from nyc_flows_tests.support.compiled import declare
 
 USES_HELPER = """
@@ -40,11 +40,11 @@ def value(transform):
 def test_an_edit_of_a_helper_is_seen_whatever_its_time_and_size(site, statement, file):
     if statement == "from lib import VALUE":
         site.write("lib/__init__.py", "from .rates import VALUE")
-    transform = pandas(site, USES_HELPER.format(statement))
     seen = []
     for number in (1, 2):
         os.utime(site.write(file, f"VALUE = {number}"), (0, 0))
-        seen.append((value(transform), code_digest(site.load(), transform)))
+        transform = pandas(site, USES_HELPER.format(statement))
+        seen.append((value(transform), code_digest(transform)))
     assert [found for found, _ in seen] == [1, 2]
     assert seen[0][1] != seen[1][1]
     assert not list(site.root.rglob("__pycache__"))
@@ -52,12 +52,12 @@ def test_an_edit_of_a_helper_is_seen_whatever_its_time_and_size(site, statement,
 
 def test_the_digest_covers_declared_files_and_nothing_unrelated(site):
     site.write("team/f/model.bin", b"1")
-    transform = pandas(site, "import json", more="files: model.bin")
-    before = code_digest(site.load(), transform)
+    pandas(site, "import json", more="files: model.bin")
+    before = code_digest(site.load().find("t"))
     site.write("team/f/other.py", "x = 1")
-    assert code_digest(site.load(), transform) == before
+    assert code_digest(site.load().find("t")) == before
     site.write("team/f/model.bin", b"2")
-    assert code_digest(site.load(), transform) != before
+    assert code_digest(site.load().find("t")) != before
 
 
 def test_two_flows_keep_their_own_modules(site):

@@ -9,14 +9,14 @@ import dagster as dg
 
 from nyc_flows.model.errors import FlowsError, ProjectError, TransientError
 from nyc_flows.model.ref import Ref
-from nyc_flows.orchestration.automation.polling import Looked, Poll, owe, poll, to_look_at
-from nyc_flows.orchestration.definitions.assets import mistake_ref
+from nyc_flows.orchestration.automation.polling import Looked, Poll, mark_pending, poll, to_look_at
+from nyc_flows.orchestration.current_project import current_project
+from nyc_flows.orchestration.definitions.assets import broken_flow_ref
 from nyc_flows.orchestration.definitions.partitions import ALL, Months, flow_months, register
 from nyc_flows.orchestration.liveness import active_run, crash_backoff
 from nyc_flows.orchestration.names import asset_key, run_tags, schedule_name, sensor_name
-from nyc_flows.orchestration.watch import current_project
-from nyc_flows.runner.checks import check_names
-from nyc_flows.spec.components import BrokenFlow, Component, Flow, Read, Transform
+from nyc_flows.runner.check_queries import check_names
+from nyc_flows.spec.components import BrokenFlow, Component, Flow, Read, Table
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.refresh import Cron
 
@@ -29,6 +29,8 @@ FlowJob = Any
 
 
 def flow_sensor(loaded: Project, flow: Flow, job: FlowJob, partitions: Months) -> dg.SensorDefinition:
+    """The sensor that plans the flow every few seconds, and starts a run of what is out of date."""
+
     @dg.sensor(
         name=sensor_name(flow.name),
         job=job,
@@ -41,12 +43,12 @@ def flow_sensor(loaded: Project, flow: Flow, job: FlowJob, partitions: Months) -
         register(context.instance, [partitions, flow_months(flow.name)], [ALL])
         looked: Looked = json.loads(context.cursor or "{}")
         try:
-            project = _ready(loaded, flow, context.instance, now)
+            project = _project_if_ready(loaded, flow, context.instance, now)
             look = to_look_at(context.instance, project, project.flows[flow.name], looked, now)
             found = poll(context.instance, project, flow.name, look, now)
         except FlowsError as error:
             return dg.SkipReason(loaded.secrets.redact(str(error)))
-        _forget_mistake(context.instance, flow)
+        _forget_broken_flow(context.instance, flow)
         context.update_cursor(json.dumps({**looked, **{ref.name: now for ref in look}}))
         return _request(project, found)
 
@@ -54,7 +56,7 @@ def flow_sensor(loaded: Project, flow: Flow, job: FlowJob, partitions: Months) -
 
 
 def refresh_schedule(loaded: Project, read: Read, cron: Cron, job: FlowJob) -> dg.ScheduleDefinition:
-    """After downtime, Dagster's scheduler evaluates the last tick that was missed."""
+    """The schedule that looks at one connector's source. After downtime, Dagster evaluates the last missed tick."""
     flow = loaded.flows[read.ref.flow]
 
     @dg.schedule(
@@ -67,9 +69,9 @@ def refresh_schedule(loaded: Project, read: Read, cron: Cron, job: FlowJob) -> d
     )
     def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         now = time.time()
-        owe(context.instance, [read.ref], now)
+        mark_pending(context.instance, [read.ref], now)
         try:
-            project = _ready(loaded, flow, context.instance, now)
+            project = _project_if_ready(loaded, flow, context.instance, now)
             return _request(project, poll(context.instance, project, flow.name, {read.ref}, now))
         except FlowsError as error:
             return dg.SkipReason(loaded.secrets.redact(f"{error} The sensor looks at the source as soon as it can."))
@@ -77,16 +79,16 @@ def refresh_schedule(loaded: Project, read: Read, cron: Cron, job: FlowJob) -> d
     return schedule
 
 
-def mistake_sensor(flow: BrokenFlow) -> dg.SensorDefinition:
+def broken_flow_sensor(flow: BrokenFlow) -> dg.SensorDefinition:
     """Turns a flow that does not load red, with one failed run for each time that its location loads."""
     run_key = uuid.uuid4().hex
 
     @dg.sensor(
         name=sensor_name(flow.name),
-        asset_selection=[asset_key(mistake_ref(flow.name))],
+        asset_selection=[asset_key(broken_flow_ref(flow.name))],
         minimum_interval_seconds=_INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Reports the mistake that keeps this flow from loading.",
+        description="Reports the error that keeps this flow from loading.",
     )
     def sensor() -> dg.RunRequest:
         return dg.RunRequest(run_key=run_key, partition_key=ALL, run_config=_QUIET)
@@ -94,14 +96,14 @@ def mistake_sensor(flow: BrokenFlow) -> dg.SensorDefinition:
     return sensor
 
 
-def _forget_mistake(instance: dg.DagsterInstance, flow: Flow) -> None:
-    if instance.has_asset_key(key := asset_key(mistake_ref(flow.name))):
+def _forget_broken_flow(instance: dg.DagsterInstance, flow: Flow) -> None:
+    if instance.has_asset_key(key := asset_key(broken_flow_ref(flow.name))):
         instance.wipe_assets([key])
 
 
-def _ready(loaded: Project, flow: Flow, instance: dg.DagsterInstance, now: float) -> Project:
+def _project_if_ready(loaded: Project, flow: Flow, instance: dg.DagsterInstance, now: float) -> Project:
     """The project as it is now, or an error that says why no run of the flow may start."""
-    project = current_project(loaded.root)
+    project = current_project(loaded)
     if broken := project.broken.get(flow.name):
         raise ProjectError(str(broken.error))
     if flow.name not in project.flows or _shape(project.flows[flow.name]) != _shape(flow):
@@ -114,12 +116,12 @@ def _ready(loaded: Project, flow: Flow, instance: dg.DagsterInstance, now: float
 
 
 def _shape(flow: Flow) -> dict[Ref, object]:
-    """What Dagster plans a run from. Any other edit needs no reload."""
+    """What Dagster plans a run from: assets, dependencies and checks. Any other edit needs no reload."""
     return {c.ref: (c.kind, set(c.inputs.values()), _check_shape(c)) for c in flow.components}
 
 
 def _check_shape(component: Component) -> object:
-    if not isinstance(component, Read | Transform):
+    if not isinstance(component, Table):
         return None
     return [name for name, _ in check_names(component)], [check.severity for check in component.spec.checks]
 
@@ -127,7 +129,7 @@ def _check_shape(component: Component) -> object:
 def _request(project: Project, found: Poll) -> dg.RunRequest | dg.SkipReason:
     if not (due := found.due):
         return dg.SkipReason(found.summary)
-    reads = any(isinstance(project.components[ref], Read) for ref in due)
+    reads = any(ref in project.reads for ref in due)
     return dg.RunRequest(
         asset_selection=[asset_key(ref) for ref in due],
         partition_key=ALL if reads else None,

@@ -1,4 +1,4 @@
-"""What each kind of asset does in a run."""
+"""What each kind of asset does in a run. The work itself is the runner's."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,89 +6,80 @@ from typing import Any
 
 import dagster as dg
 
-from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.errors import CheckError, FlowsError
 from nyc_flows.model.manifest import CheckResult, Manifest
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.plan import RunOptions
 from nyc_flows.model.ref import Ref
 from nyc_flows.orchestration.definitions.io_managers import StoredTable
 from nyc_flows.orchestration.definitions.partitions import Months, requested_months
-from nyc_flows.orchestration.definitions.run_state import Session
+from nyc_flows.orchestration.definitions.run_resource import RUN, RunState
 from nyc_flows.orchestration.history import VERSION_TAG
 from nyc_flows.orchestration.ui.metadata import describe, text_table
-from nyc_flows.runner.checks import CheckError, run_checks
-from nyc_flows.runner.job import Job
-from nyc_flows.runner.update import Candidate, prepare, publish
-from nyc_flows.store.store import Store
-from nyc_flows.store.tables import read_snapshot
+from nyc_flows.runner.checks import check_committed
+from nyc_flows.runner.update import StagedTable, hand_over, stage_table
+from nyc_flows.spec.project import Project
 
 Events = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 def build_table(context: dg.AssetExecutionContext, ref: Ref, partitions: Months | None) -> Events:
-    """Computes and checks a candidate, which the store's IO manager commits. An up-to-date table is one too."""
-    if not (session := _begin(context, ref)):
+    """Stages the table's next version, which the store's IO manager commits. An up-to-date table goes the same way."""
+    if not (run := _begin(context, ref)):
         return
-    options = session.options
+    options = run.options
     if partitions:
         asked = requested_months(context, ref, partitions)
         options = replace(options, months=options.months or asked)
-    candidate = session.prepared.pop(ref, None) or try_prepare(session, ref, options)
-    if isinstance(candidate, FlowsError):
-        yield from _check_results(context, candidate.results if isinstance(candidate, CheckError) else ())
-        raise session.fail(ref, candidate)
-    version = candidate.data_version
-    assert version
+    staged = run.staged.pop(ref, None) or stage_or_error(run.project, ref, options)
+    if isinstance(staged, FlowsError):
+        yield from _check_results(context, staged.results if isinstance(staged, CheckError) else ())
+        raise run.fail(ref, staged)
+    version = staged.manifest.data_version
     tags = {} if options.months else {VERSION_TAG: version}
-    yield dg.MaterializeResult(value=candidate, data_version=dg.DataVersion(version), tags=tags)
-    yield from _check_results(context, candidate.checks)
+    yield dg.MaterializeResult(value=staged, data_version=dg.DataVersion(version), tags=tags)
+    yield from _check_results(context, staged.manifest.checks)
 
 
 def check_table(context: dg.AssetExecutionContext, ref: Ref) -> Events:
     """Runs the checks alone, on the table as it is committed."""
-    session: Session = context.resources.session
-
-    def check() -> tuple[CheckResult, ...]:
-        store = Store(session.project.store)
-        content = read_snapshot(store, ref).require().content
-        try:
-            return run_checks(Job(session.project, session.project.table(ref), store, content), content, ())
-        except CheckError as failure:
-            return failure.results
-
-    yield from _check_results(context, session.attempt(ref, check))
+    run: RunState = getattr(context.resources, RUN)
+    yield from _check_results(context, run.attempt(ref, lambda: check_committed(run.project, ref)))
 
 
-def try_prepare(session: Session, ref: Ref, options: RunOptions) -> Candidate | FlowsError:
+def stage_or_error(project: Project, ref: Ref, options: RunOptions) -> StagedTable | FlowsError:
+    """Gives an error as a value, so that the results of failed checks can be yielded before it is raised."""
     try:
-        return prepare(session.project, ref, options)
+        return stage_table(project, ref, options)
     except FlowsError as error:
         return error
 
 
-def hand_over(context: dg.AssetExecutionContext, ref: Ref, table: StoredTable) -> Events:
+def pass_to_io_manager(context: dg.AssetExecutionContext, ref: Ref, table: StoredTable) -> Events:
     """Passes a table to the IO manager of a write connector, which delivers it."""
-    if session := _begin(context, ref):
-        yield dg.MaterializeResult(value=table, **_versioned(session.attempt(ref, lambda: table.manifest)))
+    if run := _begin(context, ref):
+        yield dg.MaterializeResult(value=table, **_versioned(run.attempt(ref, lambda: table.manifest)))
 
 
 def publish_feed(context: dg.AssetExecutionContext, ref: Ref) -> Events:
-    if session := _begin(context, ref):
-        outcome = session.attempt(ref, lambda: publish(session.project, ref))
-        yield dg.MaterializeResult(metadata=describe(session.project, outcome), **_versioned(outcome.manifest))
-        session.report(ref, outcome)
+    """Publishes the feed's table as it is committed."""
+    if run := _begin(context, ref):
+        outcome = run.attempt(ref, lambda: hand_over(run.project, ref, run.options))
+        yield dg.MaterializeResult(metadata=describe(run.project, outcome), **_versioned(outcome.manifest))
+        run.report(ref, outcome)
 
 
-def _begin(context: dg.AssetExecutionContext, ref: Ref) -> Session | None:
+def _begin(context: dg.AssetExecutionContext, ref: Ref) -> RunState | None:
     """None when a pause holds the component. Its step then yields nothing, and the asset keeps its age."""
-    session: Session = context.resources.session
-    session.attempt(ref, lambda: session.project.find(str(ref)))
-    if paused := session.project.held.get(ref):
+    run: RunState = getattr(context.resources, RUN)
+    # The component may have been removed, or its flow broken, since the code location was loaded.
+    run.attempt(ref, lambda: run.project.find(str(ref)))
+    if paused := run.project.held.get(ref):
         context.log.info(f"Nothing is done while {paused} is paused.")
-        session.report(ref, Outcome(ref, "paused"))
+        run.report(ref, Outcome(ref, "paused"))
         return None
-    session.report(ref, None)
-    return session
+    run.report(ref, None)
+    return run
 
 
 def _versioned(manifest: Manifest | None) -> dict[str, Any]:

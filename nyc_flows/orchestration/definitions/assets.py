@@ -12,13 +12,14 @@ from nyc_flows.orchestration.definitions.asset_functions import (
     Events,
     build_table,
     check_table,
-    hand_over,
+    pass_to_io_manager,
     publish_feed,
 )
 from nyc_flows.orchestration.definitions.io_managers import STORE, StoredTable, delivery_key
 from nyc_flows.orchestration.definitions.partitions import Months
+from nyc_flows.orchestration.definitions.run_resource import RUN
 from nyc_flows.orchestration.names import asset_key, group_name, step_name
-from nyc_flows.runner.checks import check_names
+from nyc_flows.runner.check_queries import check_names
 from nyc_flows.spec.components import BrokenFlow, Component, Feed, Read, Table, Transform, Write
 from nyc_flows.spec.project import Project
 
@@ -28,7 +29,7 @@ def component_assets(
 ) -> list[dg.AssetsDefinition | dg.AssetSpec]:
     """An asset for each of `refs`, and a bare key for each table from elsewhere that one of them delivers."""
     components = [project.components[ref] for ref in refs]
-    loaded = {source for c in components if isinstance(c, Write) for source in c.inputs.values()}
+    loaded = {source for c in components if c.kind == "write" for source in c.inputs.values()}
     return [
         *(_component_asset(project, c, months(c.ref.flow)) for c in components),
         *(dg.AssetSpec(asset_key(ref)).with_io_manager_key(STORE) for ref in sorted(loaded - set(refs))),
@@ -36,21 +37,25 @@ def component_assets(
 
 
 def _component_asset(project: Project, component: Component, partitions: Months) -> dg.AssetsDefinition:
-    if isinstance(component, Write):
-        return _write_asset(project, component)
-    if isinstance(component, Feed):
-        return _feed_asset(project, component)
-    return _table_asset(project, component, partitions if isinstance(component, Read) else None)
+    match component:
+        case Read():
+            return _table_asset(project, component, partitions)
+        case Transform():
+            return _table_asset(project, component, None)
+        case Write():
+            return _write_asset(project, component)
+        case Feed():
+            return _feed_asset(project, component)
 
 
-def mistake_ref(flow: str) -> Ref:
-    """No component's name starts with an underscore."""
+def broken_flow_ref(flow: str) -> Ref:
+    """The name of the asset that stands in for a broken flow. No component's name starts with an underscore."""
     return Ref(flow, "_mistake")
 
 
-def mistake_asset(flow: BrokenFlow, partitions: Months) -> dg.AssetsDefinition:
+def broken_flow_asset(flow: BrokenFlow, partitions: Months) -> dg.AssetsDefinition:
     """Stands in for a flow that does not load, so that its neighbours do and a run of everything still fails."""
-    ref = mistake_ref(flow.name)
+    ref = broken_flow_ref(flow.name)
     out = dg.AssetOut(key=asset_key(ref), description=_code(str(flow.error)), group_name=group_name(flow.name))
 
     @dg.multi_asset(
@@ -59,10 +64,10 @@ def mistake_asset(flow: BrokenFlow, partitions: Months) -> dg.AssetsDefinition:
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
     )
-    def mistake() -> None:
+    def fail() -> None:
         raise dg.Failure(str(flow.error), allow_retries=False)
 
-    return mistake
+    return fail
 
 
 def _table_asset(project: Project, table: Table, partitions: Months | None) -> dg.AssetsDefinition:
@@ -74,7 +79,7 @@ def _table_asset(project: Project, table: Table, partitions: Months | None) -> d
 
     # Only an asset that can be subset may leave its checks out, as a paused one does.
     @dg.multi_asset(
-        **_step(project, table, STORE),
+        **_asset_arguments(project, table, STORE),
         deps=_deps(table),
         check_specs=checks,
         can_subset=bool(checks),
@@ -92,23 +97,23 @@ def _table_asset(project: Project, table: Table, partitions: Months | None) -> d
 def _write_asset(project: Project, write: Write) -> dg.AssetsDefinition:
     ins = {"table": dg.AssetIn(_deps(write)[0])}
 
-    @dg.multi_asset(**_step(project, write, delivery_key(write)), ins=ins)
+    @dg.multi_asset(**_asset_arguments(project, write, delivery_key(write)), ins=ins)
     def step(context: dg.AssetExecutionContext, table: StoredTable) -> Events:
-        yield from hand_over(context, write.ref, table)
+        yield from pass_to_io_manager(context, write.ref, table)
 
     return step
 
 
 def _feed_asset(project: Project, feed: Feed) -> dg.AssetsDefinition:
-    @dg.multi_asset(**_step(project, feed, STORE), deps=_deps(feed))
+    @dg.multi_asset(**_asset_arguments(project, feed, STORE), deps=_deps(feed))
     def step(context: dg.AssetExecutionContext) -> Events:
         yield from publish_feed(context, feed.ref)
 
     return step
 
 
-def _step(project: Project, component: Component, io_manager: str) -> dict[str, Any]:
-    """A multi_asset of one, since a plain asset cannot name its step apart from its key."""
+def _asset_arguments(project: Project, component: Component, io_manager: str) -> dict[str, Any]:
+    """The arguments for a multi_asset with one output. A plain asset cannot name its step apart from its key."""
     ref = component.ref
     out = dg.AssetOut(
         key=asset_key(ref),
@@ -121,12 +126,12 @@ def _step(project: Project, component: Component, io_manager: str) -> dict[str, 
         metadata={"service": component.service, "owner": project.flows[ref.flow].owner},
     )
     # Among equals a feed goes first: its subscribers start as soon as its table is committed.
-    priority = 2 * project.priorities[ref] + isinstance(component, Feed)
+    priority = 2 * project.priorities[ref] + (1 if ref in project.feeds else 0)
     return {
         "name": step_name(ref),
         "outs": {"result": out},
         "op_tags": {"dagster/priority": str(priority)},
-        "required_resource_keys": {"session"},
+        "required_resource_keys": {RUN},
         "backfill_policy": dg.BackfillPolicy.single_run(),
     }
 
@@ -146,13 +151,15 @@ def _description(project: Project, component: Component) -> str:
 
 def _summary(component: Component) -> str:
     inputs = ", ".join(f"`{name}`" for name in component.inputs)
-    if isinstance(component, Read):
-        return f"Reads the connection `{component.spec.connection}`"
-    if isinstance(component, Write):
-        return f"Delivers {inputs} to the connection `{component.spec.connection}`"
-    if isinstance(component, Feed):
-        return f"Publishes {inputs}"
-    return f"Computed from {inputs}" if inputs else "Computed from no other table"
+    match component:
+        case Read():
+            return f"Reads the connection `{component.spec.connection}`"
+        case Transform():
+            return f"Computed from {inputs}" if inputs else "Computed from no other table"
+        case Write():
+            return f"Delivers {inputs} to the connection `{component.spec.connection}`"
+        case Feed():
+            return f"Publishes {inputs}"
 
 
 def _kinds(project: Project, component: Component) -> set[str]:

@@ -22,10 +22,12 @@ ALL = "all"
 
 
 class Months(dg.DynamicPartitionsDefinition):
+    """The partitions `all` and YYYY-MM. Runs register the months as they meet them."""
+
     def has_partition_key(
         self, partition_key: str, current_time: datetime | None = None, dynamic_partitions_store: Any = None
     ) -> bool:
-        """Also before the key is registered, or a new instance could start no run."""
+        """Accepts a key before it is registered. Otherwise a new instance could start no run."""
         return bool(re.fullmatch(rf"{ALL}|[0-9]{{4}}-(0[1-9]|1[0-2])", partition_key))
 
 
@@ -34,11 +36,12 @@ EVERY_FLOW = Months(name="months")
 
 
 def flow_months(flow: str) -> Months:
+    """The partitions that one flow's read connectors share."""
     return Months(name=f"{flow}_months")
 
 
 def register(instance: dg.DagsterInstance, partitions: Iterable[Months], keys: Iterable[str]) -> list[str]:
-    """Gives the keys that were new to any of the definitions."""
+    """Adds `keys` to each of the partitions definitions, and gives those that were new to any of them."""
     wanted = list(keys)
     new: set[str] = set()
     for name in {str(definition.name) for definition in partitions}:
@@ -73,7 +76,7 @@ def month_events(
     """
     assert outcome.manifest
     ref, partitions, present = outcome.ref, flow_months(outcome.ref.flow), outcome.manifest.content.months
-    others = [c.ref for c in project.flows[ref.flow].components if isinstance(c, Read) and c.ref != ref]
+    others = [read.ref for read in project.flows[ref.flow].of_kind(Read) if read.ref != ref]
     new = register(instance, [partitions], [ALL, *sorted(present)])
     _forget(instance, project, partitions, set(outcome.months) - {*present, *asked}, others)
     if months := [key for key in instance.get_dynamic_partitions(str(partitions.name)) if key not in asked]:
@@ -88,7 +91,7 @@ def month_events(
 
 
 def _extend(instance: dg.DagsterInstance, reads: list[Ref], months: list[str]) -> Iterator[dg.AssetMaterialization]:
-    """A month that is new to the flow would turn its other connectors grey, though they have nothing to do.
+    """Events that keep the flow's other connectors green in a month that is new, where they have nothing to do.
 
     These events carry no data version, or Dagster would take the connectors' readers for unsynced.
     """
@@ -103,6 +106,7 @@ def _extend(instance: dg.DagsterInstance, reads: list[Ref], months: list[str]) -
 def _forget(
     instance: dg.DagsterInstance, project: Project, partitions: Months, gone: set[str], rest: list[Ref]
 ) -> None:
+    """Removes the partitions of the months in `gone`, unless one of the `rest` of the connectors still has them."""
     for other in rest if gone else ():
         if manifest := read_snapshot(Store(project.store), other).manifest:
             gone = gone - set(manifest.content.months)

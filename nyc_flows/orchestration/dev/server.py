@@ -15,9 +15,9 @@ import requests
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.errors import FlowsError, ProjectError
+from nyc_flows.orchestration.current_project import current_project
 from nyc_flows.orchestration.instance import dagster_home, open_instance
 from nyc_flows.orchestration.locations import SERVICE_PREFIX
-from nyc_flows.orchestration.watch import current_project
 from nyc_flows.spec.project import Project
 
 _HOST = "127.0.0.1"
@@ -45,7 +45,7 @@ def _follow(project: Project, port: int, process: subprocess.Popen, stop: thread
     loaded, mistake = _signatures(project), None
     for _ in _while_serving(port, process, stop):
         try:
-            latest = current_project(project.root)
+            latest = current_project(project)
         except FlowsError as error:
             if mistake != str(error):
                 _say(mistake := str(error))

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 import dagster as dg
@@ -15,7 +14,7 @@ from nyc_flows.model.schema import quote
 from nyc_flows.orchestration.ui.chart_points import read_plot
 from nyc_flows.orchestration.ui.chart_svg import draw
 from nyc_flows.orchestration.ui.statistics import column_statistics
-from nyc_flows.spec.components import Read, Table, Transform
+from nyc_flows.spec.components import Table
 from nyc_flows.spec.project import Project
 from nyc_flows.store.store import Store, scan
 
@@ -26,8 +25,9 @@ _MOST_LINES = 20
 
 
 def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
-    component, content = project.components[outcome.ref], outcome.manifest.content if outcome.manifest else None
-    table = component if isinstance(component, Read | Transform) else None
+    """The metadata of a materialization: figures, reasons, the table's columns, a preview and its chart."""
+    table = project.tables.get(outcome.ref)
+    content = outcome.manifest.content if outcome.manifest else None
     metadata: dict[str, Any] = {
         "chart": _chart(project, table, content) if table and content else None,
         "dagster/row_count": outcome.rows,
@@ -71,8 +71,7 @@ def _preview(project: Project, content: Content) -> dg.MetadataValue:
 
     columns = content.columns[:_WIDEST_TABLE]
     # As few files as fill the preview, since the store may have to download them.
-    before = accumulate((file.rows for file in content.files), initial=0)
-    files = [file for file, rows in zip(content.files, before, strict=False) if rows < _PREVIEW_ROWS]
+    files = content.first_files(_PREVIEW_ROWS)
     texts = ", ".join(f"CAST({quote(column.name)} AS VARCHAR)" for column in columns)
     try:
         with Store(project.store).local(files) as paths, Duck().connect() as duck:

@@ -3,36 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 
-from nyc_flows.connections.http import WebServer
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content, Slice
 from nyc_flows.read.listing.groups import Group, group_objects
 from nyc_flows.read.listing.keys import month_of
 from nyc_flows.read.listing.source import Listed
 from nyc_flows.read.origin import objects_of, stamp_of
-from nyc_flows.spec.components import Read
-from nyc_flows.spec.connections import DuckDBConnection, FolderConnection, HttpConnection, S3Connection
-from nyc_flows.spec.project import Project
-
-SETTINGS_CHANGED = "its settings changed"
-
-# Raise it when the same object would be read differently.
-_PARSER_VERSION = 3
-_NOT_ABOUT_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "refresh", "connection"}
-_CHOICE_OF_OBJECTS = {"match", "prefix", "glob", "regex", "template", "months", "allow_empty"}
-
-
-def parsing_digest(project: Project, read: Read) -> str:
-    """All that decides the rows of an object at one version."""
-    settings = read.spec.model_dump(exclude=_NOT_ABOUT_ROWS | _CHOICE_OF_OBJECTS)
-    return digest(_PARSER_VERSION, _duckdb_version(), read.engine.type, _address(project, read), settings)
-
-
-def settings_digest(project: Project, read: Read) -> str:
-    return digest(parsing_digest(project, read), read.spec.model_dump(include=_CHOICE_OF_OBJECTS))
+from nyc_flows.read.settings import SETTINGS_CHANGED
 
 
 @dataclass(frozen=True)
@@ -43,6 +22,8 @@ class Changes:
     months: frozenset[str] | None
     """The months to sync. The others stay as last seen."""
     full: bool
+    keeps_order: bool
+    """The order of the rows counts, so a slice whose files may hold them in another order is parsed again."""
 
     @cached_property
     def groups(self) -> dict[str, Group]:
@@ -54,7 +35,7 @@ class Changes:
     @cached_property
     def kept(self) -> dict[str, Slice]:
         """By stamp, the table's slices whose objects and settings still stand."""
-        slices = {stamp_of(part): part for part in self._slices}
+        slices = {stamp_of(part): part for part in self._slices if not (self.keeps_order and part.reordered)}
         return {s: part for s, part in slices.items() if s in self.groups and not (self.full and self.covers(part.key))}
 
     @property
@@ -109,18 +90,3 @@ class Changes:
 
 def _counted(verb: str, count: int) -> str:
     return f"{count:,} object{'' if count == 1 else 's'} {verb}"
-
-
-def _address(project: Project, read: Read) -> object:
-    """Where the objects are, without credentials."""
-    connection = project.connection(read.spec.connection)
-    if isinstance(connection, S3Connection):
-        return connection.endpoint_url, connection.bucket
-    if isinstance(connection, HttpConnection):
-        return WebServer(connection).url("")
-    return str(connection.path) if isinstance(connection, FolderConnection | DuckDBConnection) else read.spec.connection
-
-
-@cache
-def _duckdb_version() -> str:
-    return version("duckdb")

@@ -11,6 +11,7 @@ from nyc_flows.transforms.user_code import user_function
 
 
 def call_pandas(transform: Transform, frames: list[pd.DataFrame]) -> pa.Table:
+    """Runs the user's function on `frames`, one for each input, and gives its result with plain Arrow types."""
     with user_function(transform) as function:
         result = function(frames)
         if not isinstance(result, pd.DataFrame):

@@ -2,7 +2,6 @@
 
 import sys
 from collections import Counter
-from dataclasses import asdict
 from typing import Any, get_args
 
 import click
@@ -11,10 +10,14 @@ from nyc_flows.cli import options
 from nyc_flows.cli.output import age, print_error, print_json, print_table, some
 from nyc_flows.model.outcome import ComponentStatus, State
 from nyc_flows.model.ref import Ref
-from nyc_flows.spec.components import Read, Write
+from nyc_flows.spec.components import Component, Read
 from nyc_flows.spec.project import Project
 
 _KINDS = ("read", "transform", "write", "feed")
+_JSON_FIELDS = (
+    *("state", "strategy", "rows", "slices", "rejected", "changed_at", "data_version", "target"),
+    *("reasons", "notes", "months", "to_compute", "error", "error_type"),
+)
 
 
 @click.command()
@@ -22,23 +25,23 @@ _KINDS = ("read", "transform", "write", "feed")
 @options.as_json
 def plan(select: tuple[str, ...], as_json: bool) -> None:
     """Say what a run would recompute, and why."""
-    from nyc_flows.runner.survey import survey
+    from nyc_flows.runner.status import component_statuses
 
     project = options.current_project()
-    standings = survey(project, project.select(select), look=lambda _: True)
+    statuses = component_statuses(project, project.select(select), visit=lambda _: True)
     if as_json:
-        print_json({"components": {str(ref): _as_json(project, standing) for ref, standing in standings.items()}})
+        print_json({"components": {str(ref): _as_json(project, found) for ref, found in statuses.items()}})
         return
     print_table(
         ("component", "state", "strategy", "to compute", "why"),
         (
             (ref, s.state, s.strategy, "?" if s.to_compute is None else s.to_compute, some((*s.reasons, *s.notes)))
-            for ref, s in standings.items()
+            for ref, s in statuses.items()
         ),
     )
-    if all(standing.state in ("up_to_date", "paused") for standing in standings.values()):
+    if all(found.state in ("up_to_date", "paused") for found in statuses.values()):
         click.echo("\nA run would compute nothing.")
-    _print_errors(standings)
+    _print_errors(statuses)
 
 
 @click.command()
@@ -51,58 +54,63 @@ def status(
     select: tuple[str, ...], service: tuple[str, ...], kind: tuple[str, ...], state: tuple[str, ...], as_json: bool
 ) -> None:
     """Show every component's state, rows and age, and counts by kind and state."""
-    from nyc_flows.runner.survey import survey
+    from nyc_flows.runner.status import component_statuses
 
     project = options.current_project()
     refs = project.named(select) if select else list(project.components)
     if service:
         refs = [ref for ref in project.in_services(service) if ref in refs]
-    found = survey(project, project.upstream(refs), look=_is_cheap_to_look_at)
-    standings = {
-        ref: standing
-        for ref, standing in sorted(found.items(), key=lambda item: (project.components[item[0]].service, item[0].flow))
-        if ref in refs and project.components[ref].kind in (kind or _KINDS) and (not state or standing.state in state)
+    upstream = component_statuses(project, project.upstream(refs), visit=_is_cheap_to_visit)
+    chosen = [
+        ref
+        for ref in upstream
+        if ref in refs
+        and project.components[ref].kind in (kind or _KINDS)
+        and (not state or upstream[ref].state in state)
+    ]
+    statuses = {
+        ref: upstream[ref] for ref in sorted(chosen, key=lambda ref: (project.components[ref].service, ref.flow))
     }
     broken = {} if select else {flow.name: str(flow.error) for flow in project.broken.values()}
-    counts = {k: Counter(s.state for r, s in standings.items() if project.components[r].kind == k) for k in _KINDS}
+    counts = {k: Counter(s.state for r, s in statuses.items() if project.components[r].kind == k) for k in _KINDS}
     if as_json:
-        components = {str(ref): _as_json(project, standing) for ref, standing in standings.items()}
+        components = {str(ref): _as_json(project, found) for ref, found in statuses.items()}
         print_json({"components": components, "counts": counts, "broken_flows": broken})
     else:
-        _print_status(project, standings, counts)
+        _print_status(project, statuses, counts)
     for name, error in broken.items():
         print_error(name, error)
     sys.exit(2 if broken else 0)
 
 
-def _is_cheap_to_look_at(connector: Read | Write) -> bool:
-    """To tell whether a database table changed, it must be read."""
-    return isinstance(connector, Read) and connector.spec.source not in ("table", "query")
+def _is_cheap_to_visit(component: Component) -> bool:
+    """Listing objects is cheap. To tell whether a database table changed, it must be read."""
+    return isinstance(component, Read) and not component.spec.reads_database
 
 
-def _print_status(project: Project, standings: dict[Ref, ComponentStatus], counts: dict[str, Counter[State]]) -> None:
+def _print_status(project: Project, statuses: dict[Ref, ComponentStatus], counts: dict[str, Counter[State]]) -> None:
     components = project.components
     print_table(
         ("service", "component", "kind", "state", "rows", "age"),
         (
             (components[r].service, r, components[r].kind, s.state, s.rows, age(s.changed_at))
-            for r, s in standings.items()
+            for r, s in statuses.items()
         ),
     )
     click.echo()
     states = get_args(State)
     totals = {**counts, "all": sum(counts.values(), Counter[State]())}
     print_table(("kind", *states), ((kind, *(found[state] for state in states)) for kind, found in totals.items()))
-    _print_errors(standings)
+    _print_errors(statuses)
 
 
-def _print_errors(standings: dict[Ref, ComponentStatus]) -> None:
-    for ref, standing in standings.items():
-        if standing.error:
-            print_error(ref, standing.error)
+def _print_errors(statuses: dict[Ref, ComponentStatus]) -> None:
+    for ref, found in statuses.items():
+        if found.error:
+            print_error(ref, found.error)
 
 
-def _as_json(project: Project, standing: ComponentStatus) -> dict[str, Any]:
-    component = project.components[standing.ref]
-    fields = {name: value for name, value in asdict(standing).items() if name not in ("ref", "due")}
+def _as_json(project: Project, found: ComponentStatus) -> dict[str, Any]:
+    component = project.components[found.ref]
+    fields = {name: getattr(found, name) for name in _JSON_FIELDS}
     return {"service": component.service, "kind": component.kind, **fields}

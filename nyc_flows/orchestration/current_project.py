@@ -1,0 +1,43 @@
+"""The project as its files are now, for processes that outlive an edit."""
+
+import os
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from nyc_flows.model import clock
+from nyc_flows.spec.load import load_project
+from nyc_flows.spec.project import Project
+
+
+def current_project(loaded: Project) -> Project:
+    """The project that `loaded` was read from, as it is now.
+
+    Every flow's sensor asks every few seconds, so the YAML is parsed again only when a file has changed.
+    """
+    read_at = clock.now()
+    circumstances = (_stamps(loaded.root), frozenset(os.environ.items()))
+    project = _load(loaded.root, loaded.base, circumstances)
+    if not all(transform.python.is_on_disk() for transform in project.transforms.values() if transform.python):
+        _load.cache_clear()
+        project = _load(loaded.root, loaded.base, circumstances)
+    return replace(project, read_at=read_at)
+
+
+@lru_cache(maxsize=1)
+def _load(root: Path, base: Path, circumstances: Hashable) -> Project:
+    return load_project(root, base)
+
+
+def _stamps(root: Path) -> tuple[tuple[Path, int, int], ...]:
+    """The change time and size of project.yaml and of each file in a flow's folder."""
+    flows = [file.parent for file in root.glob("[!.]*/*/flow.yaml")]
+    stamps = []
+    for file in sorted([root / "project.yaml", *(file for flow in flows for file in flow.glob("[!.]*.*"))]):
+        # An editor may be replacing the file at this moment.
+        with suppress(FileNotFoundError):
+            found = file.stat()
+            stamps.append((file, found.st_ctime_ns, found.st_size))
+    return tuple(stamps)

@@ -1,0 +1,84 @@
+"""The resource that the assets of one run share: the project as the run read it, and the run's options."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import dagster as dg
+
+from nyc_flows.model.errors import FlowsError
+from nyc_flows.model.outcome import Outcome
+from nyc_flows.model.plan import RunOptions
+from nyc_flows.model.ref import Ref
+from nyc_flows.orchestration.current_project import current_project
+from nyc_flows.orchestration.liveness import heartbeat
+from nyc_flows.runner.update import StagedTable
+from nyc_flows.spec.project import Project
+
+T = TypeVar("T")
+
+RUN = "session"
+"""The resource's key. Users write it in a run's configuration."""
+
+Report = Callable[[Ref, Outcome | None], None]
+"""A listener that is given None when a component's step starts, and its outcome when the step ends."""
+
+_SWITCHES = {
+    "full": "Compute or deliver everything again.",
+    "allow_deletions": "Let a source lose most of its objects, this once.",
+    "take_over": "Claim export targets that another project or store wrote.",
+}
+
+
+@dataclass(frozen=True)
+class RunState:
+    """What the assets of one run share."""
+
+    project: Project
+    options: RunOptions
+    report: Report = lambda ref, outcome: None
+    staged: dict[Ref, StagedTable | FlowsError] = field(default_factory=dict)
+    """Tables that were staged just before the run, to see whether it needs them."""
+
+    def attempt(self, ref: Ref, action: Callable[[], T]) -> T:
+        """The result of `action`. Its error is reported, and fails the asset's step."""
+        try:
+            return action()
+        except FlowsError as error:
+            failure = self.fail(ref, error)
+        # Raised out here, it has no chained exception, whose text Dagster would store and which may hold a secret.
+        raise failure
+
+    def fail(self, ref: Ref, error: FlowsError) -> dg.Failure:
+        """Reports the error, and gives the exception that shows it in Dagster."""
+        error = error.redacted(self.project.secrets.redact)
+        self.report(ref, Outcome(ref, "error", exception=error))
+        metadata = {"error_type": error.type_name} | ({"where": str(error.where)} if error.where else {})
+        return dg.Failure(str(error), metadata=metadata, allow_retries=False)
+
+
+def project_resource(loaded: Project) -> dg.ResourceDefinition:
+    """The resource for a code location. Each run reads the project's files once, as they are when it starts."""
+    settings = {name: dg.Field(bool, default_value=False, description=text) for name, text in _SWITCHES.items()}
+
+    @dg.resource(config_schema=settings)
+    def run_state(context: dg.InitResourceContext) -> Iterator[RunState]:
+        yield from _with_heartbeat(context, RunState(current_project(loaded), RunOptions(**context.resource_config)))
+
+    return run_state
+
+
+def given_resource(given: RunState) -> dg.ResourceDefinition:
+    """The resource for a run in this process, whose state the caller has made."""
+
+    @dg.resource
+    def run_state(context: dg.InitResourceContext) -> Iterator[RunState]:
+        yield from _with_heartbeat(context, given)
+
+    return run_state
+
+
+def _with_heartbeat(context: dg.InitResourceContext, state: RunState) -> Iterator[RunState]:
+    assert context.instance and context.run
+    with heartbeat(context.instance, context.run.run_id):
+        yield state

@@ -1,0 +1,39 @@
+"""Digests of a read connector's settings, by which a run tells whether its objects must be read again."""
+
+from nyc_flows.connections.http import WebServer
+from nyc_flows.engines.versions import installed_version
+from nyc_flows.model.digest import digest
+from nyc_flows.spec.components import Read
+from nyc_flows.spec.connections import DuckDBConnection, FolderConnection, HttpConnection, S3Connection
+from nyc_flows.spec.project import Project
+
+SETTINGS_CHANGED = "its settings changed"
+
+# Raise it when the same object would be read differently.
+_PARSER_VERSION = 3
+_NOT_ABOUT_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "refresh", "connection"}
+_CHOICE_OF_OBJECTS = {"match", "prefix", "glob", "regex", "template", "months", "allow_empty"}
+
+
+def parsing_digest(project: Project, read: Read) -> str:
+    """A digest of all that decides the rows of an object at one version."""
+    settings = read.spec.model_dump(exclude=_NOT_ABOUT_ROWS | _CHOICE_OF_OBJECTS)
+    return digest(_PARSER_VERSION, installed_version("duckdb"), read.engine.type, _address(project, read), settings)
+
+
+def settings_digest(project: Project, read: Read, *, keeps_order: bool) -> str:
+    """A digest of all that decides the table's content, given what the source holds."""
+    return digest(parsing_digest(project, read), read.spec.model_dump(include=_CHOICE_OF_OBJECTS), keeps_order)
+
+
+def _address(project: Project, read: Read) -> object:
+    """Where the objects are, without credentials."""
+    match connection := project.connection(read.spec.connection):
+        case S3Connection():
+            return connection.endpoint_url, connection.bucket
+        case HttpConnection():
+            return WebServer(connection).url("")
+        case FolderConnection() | DuckDBConnection():
+            return str(connection.path)
+        case _:
+            return read.spec.connection

@@ -1,0 +1,90 @@
+"""Turns a table's checks into names for Dagster, and into queries for the rows that fail them."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nyc_flows.model.errors import Location
+from nyc_flows.model.schema import Column, Schema, find_column, literal, quote
+from nyc_flows.spec.components import Read, Table
+from nyc_flows.sql.query import view_name
+
+CHECKED = "candidate"
+"""The input name under which a check's query reads the table."""
+ALL_ROWS = f"FROM {quote(view_name(CHECKED))}"
+
+_LONGEST_NAME = 60
+
+
+class CheckName(NamedTuple):
+    """What a check is called in Dagster, and how it reads to a person."""
+
+    name: str
+    description: str
+
+
+REJECTED_ROWS = CheckName("rejected_rows", "no source row is rejected")
+"""The warning that a read connector has without declaring it, if it sets bad rows aside."""
+
+
+@dataclass(frozen=True)
+class FailingRows:
+    """A query for the rows that fail a check."""
+
+    query: str
+    rowwise: bool
+    """Each row passes or fails alone and for good, so a file that was checked need not be checked again."""
+    uses_clock: bool = False
+
+
+def check_names(table: Table) -> list[CheckName]:
+    """The names of the table's checks, in the order of their results."""
+    names: dict[str, CheckName] = {}
+    for check in table.spec.checks:
+        name = "_".join(re.findall(r"[A-Za-z0-9]+", str(check)))[:_LONGEST_NAME]
+        while name in names:
+            name += f"_{len(names) + 1}"
+        names[name] = CheckName(name, str(check))
+    may_reject = isinstance(table, Read) and table.spec.mode != "failfast"
+    return [*names.values(), REJECTED_ROWS] if may_reject else list(names.values())
+
+
+def failing_rows(table: Table, index: int, columns: Schema) -> FailingRows:
+    """The query for the rows that fail the table's check number `index`. Raises if it does not fit `columns`."""
+    check, where = table.spec.checks[index], table.locate("checks", index)
+    if check.expect:
+        return _unexpected(table, check.expect, columns, where)
+    found = [find_column(columns, name, where) for name in getattr(check, check.rule)]
+    names = [quote(column.name) for column in found]
+    if check.unique:
+        keys = ", ".join(names)
+        repeated = f"SELECT {keys} {ALL_ROWS} GROUP BY ALL HAVING count(*) > 1"
+        return FailingRows(f"{ALL_ROWS} SEMI JOIN ({repeated}) USING ({keys})", rowwise=False)
+    if check.not_null:
+        conditions = [f"{name} IS NULL" for name in names]
+    else:
+        lists = ([_value(v, c) for v in values] for c, values in zip(found, check.accepted.values(), strict=True))
+        conditions = [
+            f"{name} NOT IN ({', '.join(values)})" if values else f"{name} IS NOT NULL"
+            for name, values in zip(names, lists, strict=True)
+        ]
+    return FailingRows(f"{ALL_ROWS} WHERE {' OR '.join(conditions)}", rowwise=True)
+
+
+def _value(value: str | bool | int, column: Column) -> str:
+    """A number stays a number beside a column of numbers, which would round it if it were text."""
+    text = value if isinstance(value, str) else str(value).lower()
+    is_number = re.search("INT|DECIMAL", column.type) and re.fullmatch(r"-?[0-9]+\.[0-9]+", text)
+    return text if is_number else literal(text)
+
+
+def _unexpected(table: Table, condition: str, columns: Schema, where: Location) -> FailingRows:
+    from nyc_flows.dialects.translate import translate
+    from nyc_flows.planner.strategy import choose_slicing
+    from nyc_flows.sql.analysis import analyse
+
+    inputs = {CHECKED: columns}
+    query = translate(f"SELECT * FROM {{{{{CHECKED}}}}} WHERE NOT ({condition}\n)", table.dialect, inputs, where)
+    analysis = analyse(query, inputs)
+    rowwise = choose_slicing(analysis, inputs, lambda _: None).strategy == "map" and not analysis.uses_today
+    return FailingRows(query.sql, rowwise, analysis.uses_today)

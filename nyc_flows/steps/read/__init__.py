@@ -1,0 +1,1 @@
+"""The steps of read connectors: one for objects, and one for a database."""

@@ -1,0 +1,120 @@
+"""The step of a read connector on objects: it lists them, and parses those that are new or changed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import Content, Slice
+from nyc_flows.model.plan import Plan
+from nyc_flows.model.schema import Schema
+from nyc_flows.read.inference.drift import refuse_conflicts, table_columns, table_notes
+from nyc_flows.read.inference.kinds import Findings, casts_exactly, declared_types, targets_of, unite
+from nyc_flows.read.listing.changes import Changes
+from nyc_flows.read.listing.keys import month_of
+from nyc_flows.read.listing.own_files import own_files
+from nyc_flows.read.listing.source import Source
+from nyc_flows.read.origin import Origin, objects_of, origin_of, stamp_of
+from nyc_flows.read.settings import SETTINGS_CHANGED, parsing_digest
+from nyc_flows.read.tasks import Parse, Recast, Work, carry_out
+from nyc_flows.steps.read.step import ReadStep
+from nyc_flows.steps.step import ComputedTable
+
+
+class ObjectReadStep(ReadStep[Changes, Changes]):
+    """It observes the listing beside the table's slices, and its work is the difference between the two."""
+
+    @cached_property
+    def source(self) -> Source:
+        project, read = self.context.project, self.component
+        return Source(project.connection(read.spec.connection), read.spec, own_files(project, read))
+
+    def observe_source(self) -> Changes:
+        options = self.context.options
+        slices = self.previous.slices if self.previous and not options.full else ()
+        listing = self.source.listing({listed.key for part in slices for listed in objects_of(part)})
+        parsing = parsing_digest(self.context.project, self.component)
+        return Changes(parsing, listing, self.previous, options.months, options.full, self.needs_order)
+
+    def plan_sync(self, observation: Changes) -> Plan[Changes]:
+        changes, source = observation, self.source_digest()
+        goal = digest(source, list(changes.groups))
+        if not changes.is_empty:
+            months = tuple(sorted(filter(None, changes.counts)))
+            return Plan(changes.reasons(), len(changes.groups) - len(changes.kept), goal, months, work=changes)
+        if not self.is_current():
+            return Plan((SETTINGS_CHANGED,), 0, goal, record_only=True, work=changes)
+        return Plan(goal=goal)
+
+    def execute(self, plan: Plan[Changes]) -> ComputedTable:
+        assert plan.work
+        changes, slices, computed = self._parse_until_types_agree(plan.work)
+        content = self._content(changes, list(slices.values()))
+        if content == self.previous:
+            return ComputedTable(content)
+        redone = (month_of(part.key) for stamp, part in slices.items() if changes.kept.get(stamp) is not part)
+        months = tuple(sorted(filter(None, {*changes.counts, *redone})))
+        return ComputedTable(content, computed, changes.reasons(), months)
+
+    def sample(self, rows: int) -> Content:
+        from nyc_flows.read.sample import sample_objects
+
+        return sample_objects(self.source, self.component, self.staging.store, rows)
+
+    def _parse_until_types_agree(self, changes: Changes) -> tuple[Changes, dict[str, Slice], int]:
+        """Parses what is new in the types known so far, then repairs the slices whose types turn out otherwise.
+
+        Gives the changes that were made in the end, the table's slices by stamp, and how many were computed.
+        """
+        staged = {} if changes.full else {stamp_of(part): part for part in self.staging.reusable().values()}
+        computed: dict[str, Slice] = {}
+        while True:
+            known = staged | changes.kept | computed
+            slices = {stamp: known[stamp] for stamp in changes.groups if stamp in known}
+            found = unite(origin_of(part).findings for part in slices.values())
+            unparsed = {stamp: group for stamp, group in changes.groups.items() if stamp not in slices}
+            work: list[Work] = [Parse(self.source, group, stamp, {}) for stamp, group in unparsed.items()]
+            if not work:
+                refuse_conflicts(found, self.component.spec)
+                work = [repair for part in slices.values() if (repair := self._repair(part, found))]
+            if not work:
+                return changes, slices, len(computed.keys() & slices.keys())
+            # An object of a month that was to stay as last seen can be read again only as it is now.
+            wider = changes.including(piece.group.key for piece in work if isinstance(piece, Parse))
+            if wider.months == changes.months:
+                computed |= {stamp_of(part): part for part in carry_out(self.engine, self.staging, work, found)}
+            changes = wider
+
+    def _repair(self, part: Slice, found: Findings) -> Work | None:
+        """The work that gives a slice the types which the whole table calls for, or None if it has them."""
+        origin, spec = origin_of(part), self.component.spec
+        held, wanted = origin.targets, targets_of(origin.findings, found, declared_types(spec))
+        if held == wanted and not self._has_leftover_column(part, origin, table_columns(found, spec)):
+            return None
+        if all(
+            casts_exactly(held[key].type, t.type) and held[key].day_first == t.day_first for key, t in wanted.items()
+        ):
+            return Recast(part, wanted)
+        return Parse(self.source, origin.group, origin.stamp, origin.findings)
+
+    def _has_leftover_column(self, part: Slice, origin: Origin, columns: Schema) -> bool:
+        """A file kept for its equal rows may have an empty column that its objects have lost, and that is retyped."""
+        changed = [name for name, _ in set(self.previous.columns) - set(columns)] if self.previous else []
+        leftovers = [name for name in changed if name.lower() not in origin.targets]
+        return any(name in file.stats for file in part.files for name in leftovers)
+
+    def _content(self, changes: Changes, slices: Sequence[Slice]) -> Content:
+        origins = [origin_of(part) for part in slices]
+        found: Findings = unite(origin.findings for origin in origins)
+        if changes.borrows_columns:
+            from nyc_flows.read.sample import sample_findings
+
+            found = sample_findings(self.source, changes.listing)
+        return Content(
+            columns=table_columns(found, self.component.spec),
+            strategy="map",
+            slices=tuple(slices),
+            source=self.source_digest(),
+            keeps_order=self.needs_order,
+            notes=table_notes(found, origins, self.component.spec),
+            months=tuple(sorted(filter(None, {origin.group.month for origin in origins}))),
+        )

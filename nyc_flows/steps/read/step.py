@@ -1,0 +1,45 @@
+"""What the two kinds of read connector have in common."""
+
+from abc import abstractmethod
+from typing import TypeVar
+
+from nyc_flows.model.manifest import Content
+from nyc_flows.model.plan import Plan
+from nyc_flows.read.settings import SETTINGS_CHANGED, settings_digest
+from nyc_flows.spec.components import Read
+from nyc_flows.steps.step import TableStep
+
+Observation = TypeVar("Observation")
+Work = TypeVar("Work")
+
+
+class ReadStep(TableStep[Read, Observation | None, Work]):
+    """Its observation is None when the source was not visited."""
+
+    @abstractmethod
+    def observe_source(self) -> Observation:
+        """Looks at the source."""
+
+    @abstractmethod
+    def plan_sync(self, observation: Observation) -> Plan[Work]:
+        """Sets what the source holds against what the table does."""
+
+    @abstractmethod
+    def sample(self, rows: int) -> Content:
+        """About `rows` of the source's first rows, as files in the step's staging store."""
+
+    def source_digest(self) -> str:
+        return settings_digest(self.context.project, self.component, keeps_order=self.needs_order)
+
+    def is_current(self) -> bool:
+        return self.previous is not None and self.previous.source == self.source_digest()
+
+    def observe(self) -> Observation | None:
+        return self.observe_source() if self.context.visits else None
+
+    def plan(self, observation: Observation | None) -> Plan[Work]:
+        if observation is not None:
+            return self.plan_sync(observation)
+        if self.previous is None:
+            return Plan(("never built",), None)
+        return Plan() if self.is_current() else Plan((SETTINGS_CHANGED,), None)

@@ -1,0 +1,169 @@
+"""What the steps of all kinds of component have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from nyc_flows.engines.engine import Engine, open_engine
+from nyc_flows.model import clock
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import Content, Manifest
+from nyc_flows.model.notes import Handover
+from nyc_flows.model.plan import Plan, RunOptions
+from nyc_flows.model.ref import Ref
+from nyc_flows.spec.common import EngineSpec
+from nyc_flows.spec.components import Component, Feed, Table, Write
+from nyc_flows.spec.project import Project
+from nyc_flows.store.staging import Staging
+from nyc_flows.store.store import Store
+
+C = TypeVar("C", bound=Component)
+T = TypeVar("T", bound=Table)
+H = TypeVar("H", bound=Write | Feed)
+Observation = TypeVar("Observation")
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+
+NO_EFFECT_ON_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "access"}
+"""The settings that a source digest leaves out."""
+
+
+@dataclass(frozen=True)
+class StepContext:
+    """What the runner gives a step to work from."""
+
+    project: Project
+    store: Store
+    options: RunOptions = field(default_factory=RunOptions)
+    previous: Manifest | None = None
+    """The component's own table as it is committed. None when there is nothing to build on."""
+    inputs: Mapping[str, Manifest] = field(default_factory=dict)
+    """The newest version of each input, by its local name."""
+    now: datetime = field(default_factory=lambda: clock.now())
+    """The instant that queries take for the present."""
+    visits: bool = True
+    """Whether a connector looks at its source or destination. If not, it plans from the store alone."""
+    uses_cluster: bool = True
+    """Whether tasks may go to Spark. A sensor's process lives long, and as a driver would keep the cluster's cores."""
+    output_store: Store | None = None
+    """Where new files go, if not to `store`."""
+    resources: ExitStack = field(default_factory=ExitStack)
+    """Holds what an observation needs until its plan has been executed, such as a temporary file."""
+
+
+@dataclass(frozen=True)
+class Step(ABC, Generic[C, Observation, Work, Result]):
+    """Brings one component up to date in three parts, of which `plan`, `status` and sensors use the first two."""
+
+    component: C
+    context: StepContext
+
+    @abstractmethod
+    def source_digest(self) -> str:
+        """A digest of the component's own settings and code as written. It is cheap enough for every sensor tick."""
+
+    @abstractmethod
+    def observe(self) -> Observation:
+        """Does all the reading that planning needs: listings, probes and comparisons. It writes nothing."""
+
+    @abstractmethod
+    def plan(self, observation: Observation) -> Plan[Work]:
+        """Decides what to keep, what to compute and why, from the observation and the context alone."""
+
+    @abstractmethod
+    def execute(self, plan: Plan[Work]) -> Result:
+        """Carries out a plan that has work."""
+
+    @property
+    def ref(self) -> Ref:
+        return self.component.ref
+
+    def settings_digest(self) -> str:
+        """A digest of all that decides the step's result, apart from the world outside the store."""
+        return digest(self.source_digest(), [manifest.data_version for manifest in self.context.inputs.values()])
+
+
+@dataclass(frozen=True)
+class ComputedTable:
+    """A table's next content, with its new files in the store. It has not been checked or committed."""
+
+    content: Content
+    computed: int = 0
+    """The number of slices that were computed."""
+    reasons: tuple[str, ...] = ()
+    months: tuple[str, ...] = ()
+    """The months of a read connector in which a change was synced."""
+
+
+class TableStep(Step[T, Observation, Work, ComputedTable]):
+    """The step of a component that has a table of its own: a read connector or a transform."""
+
+    @abstractmethod
+    def is_current(self) -> bool:
+        """Whether the committed table was made from this code and these inputs, to judge by the store alone."""
+
+    @property
+    def previous(self) -> Content | None:
+        """What the table holds now, or None if it must be built from nothing."""
+        return self.context.previous.content if self.context.previous else None
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether a pandas function will see the order of this table's rows."""
+        return self.ref in self.context.project.order_sensitive
+
+    @property
+    def engine_spec(self) -> EngineSpec:
+        declared = self.component.engine
+        return declared if self.context.uses_cluster else EngineSpec(memory_limit=declared.memory_limit)
+
+    @cached_property
+    def engine(self) -> Engine:
+        return open_engine(self.engine_spec)
+
+    @property
+    def staging(self) -> Staging:
+        return Staging(self.context.output_store or self.context.store, self.ref)
+
+    def checks_digest(self) -> str:
+        """A digest of the table's checks as written."""
+        checks = [check.model_dump(mode="json") for check in self.component.spec.checks]
+        return digest(self.component.dialect, checks)
+
+    def settings_digest(self) -> str:
+        return digest(super().settings_digest(), self.checks_digest())
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    """What a write connector has delivered, or a feed has published."""
+
+    manifest: Manifest
+    """The version of the table."""
+    changed: bool
+    target: str | None = None
+    slices: int = 0
+    """The files at the target, or 1 for a database table."""
+    computed: int = 0
+    """How many of them this step wrote."""
+
+
+class HandoverStep(Step[H, Observation, Work, HandedOver]):
+    """The step of a component that passes its one input on: a write connector or a feed."""
+
+    @property
+    def input(self) -> Manifest:
+        (manifest,) = self.context.inputs.values()
+        return manifest
+
+    def why_outdated(self, last: Handover | None) -> tuple[str, ...]:
+        """A reason, unless the last handover was made with these settings and this version of the input."""
+        if last is None:
+            return ("never built",)
+        if last.settings != self.settings_digest():
+            return (f"{next(iter(self.component.inputs))} or the settings changed",)
+        return ()

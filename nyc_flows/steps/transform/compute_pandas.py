@@ -1,0 +1,82 @@
+"""Computes the slices of a pandas transform, whose columns are known only once it has run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from nyc_flows.engines.duck import Duck
+from nyc_flows.engines.engine import open_engine
+from nyc_flows.model.manifest import FunctionCall, Slice
+from nyc_flows.model.schema import Column, Schema, no_rows, quote, stored_schema
+from nyc_flows.spec.components import Transform
+from nyc_flows.steps.transform.compute import SliceTask, Workspace
+from nyc_flows.store.scan import local_paths
+from nyc_flows.transforms.external.recording import recorded
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_UNTYPED = '"NULL"'
+"""DuckDB's name for the type of a column that holds only nulls."""
+
+
+def compute_with_pandas(
+    workspace: Workspace, transform: Transform, tasks: Sequence[SliceTask], done: Mapping[str, Slice]
+) -> tuple[Schema, dict[str, Slice]]:
+    """The table's columns, and by key the slices that had to be computed besides those that are `done`."""
+
+    def run(wanted: Iterable[SliceTask], columns: Schema | None) -> dict[str, Slice]:
+        calls = [partial(_compute, workspace, transform, task, columns) for task in wanted]
+        return {part.key: part for part in open_engine(workspace.engine_spec).run(calls)}
+
+    computed = run((task for task in tasks if task.key not in done), None)
+    slices = [computed.get(task.key) or done[task.key] for task in tasks]
+    with_rows = [part for part in slices if part.files]
+    columns = _common_columns(part.call.returned for part in with_rows or slices if part.call)
+    # pandas makes a column of integers fractional where one is missing, so the slices' types can differ.
+    misfits = {part.key for part in with_rows if part.call and not set(part.call.stored) <= set(columns)}
+    return columns, computed | run((task for task in tasks if task.key in misfits), columns)
+
+
+def _compute(workspace: Workspace, transform: Transform, task: SliceTask, columns: Schema | None, duck: Duck) -> Slice:
+    """Calls the function, and stores its result as `columns`, or else in the types that it returned."""
+    from nyc_flows.transforms.pandas_function import call_pandas
+
+    staging = workspace.staging
+    with local_paths(workspace.store, task.inputs.values()) as paths, duck.connect() as connection:
+        queries = [task.inputs[name.lower()].query(paths) for name in transform.spec.inputs]
+        with recorded(transform) as recording:
+            result = call_pandas(transform, [_frame(connection.sql(query).to_arrow_table()) for query in queries])
+        relation = connection.from_arrow(result)
+        returned = tuple(
+            Column(column.name, _UNTYPED if field.type == "null" else column.type)
+            for column, field in zip(stored_schema(relation), result.schema, strict=True)
+        )
+        stored = columns or tuple(column for column in returned if column.type != _UNTYPED) or stored_schema(relation)
+        relation.create_view("result")
+        casts = ", ".join(f"CAST({quote(c.name)} AS {c.type}) AS {quote(c.name)}" for c in stored)
+        with staging.store.draft(staging.table) as draft:
+            files = draft.write(connection, f"SELECT {casts} FROM ({no_rows(stored)} UNION ALL BY NAME FROM result)")
+    call = FunctionCall(returned=returned, stored=stored, external=recording.result())
+    return staging.keep(Slice(key=task.key, recipe=task.recipe, files=files, call=call))
+
+
+def _frame(table: "pa.Table") -> "pd.DataFrame":
+    """Integers and booleans get pandas' nullable types, so that a null does not turn them into floats or objects."""
+    import pandas as pd
+    import pyarrow as pa
+
+    nullable = {pa.type_for_alias(f"int{bits}"): pd.api.types.pandas_dtype(f"Int{bits}") for bits in (8, 16, 32, 64)}
+    return table.to_pandas(types_mapper=(nullable | {pa.bool_(): pd.BooleanDtype()}).get)
+
+
+def _common_columns(results: Iterable[Schema]) -> Schema:
+    """Columns that can hold all of the results, as UNION ALL BY NAME gives them."""
+
+    def select(columns: Schema) -> str:
+        values = ((c.name, "NULL" if c.type == _UNTYPED else f"CAST(NULL AS {c.type})") for c in columns)
+        return "SELECT " + ", ".join(f"{value} AS {quote(name)}" for name, value in values)
+
+    with Duck().connect() as connection:
+        return stored_schema(connection.sql(" UNION ALL BY NAME ".join(map(select, dict.fromkeys(results)))))
