@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nyc_flows.cli import options
-from nyc_flows.cli.output import age, inert, print_json, print_table, some
+from nyc_flows.cli.output import age, first_few, inert, print_json, print_table
 from nyc_flows.model.errors import ProjectError
 from nyc_flows.store import tables
 from nyc_flows.store.store import Store
@@ -48,7 +48,7 @@ def history(name: str, limit: int, as_json: bool) -> None:
         print_json([dict(zip(header, row, strict=True)) for row in rows])
     else:
         print_table(
-            header, ((n, f"{at:%F %T} UTC", *counts, data[:8], some(why)) for n, at, *counts, data, why in rows)
+            header, ((n, f"{at:%F %T} UTC", *counts, data[:8], first_few(why)) for n, at, *counts, data, why in rows)
         )
 
 

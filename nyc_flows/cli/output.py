@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 import click
 from pydantic_core import to_jsonable_python
 
+from nyc_flows.model.outcome import ComponentReport
+
 _STATE_COLOURS = {
     "up_to_date": "green",
     "out_of_date": "yellow",
@@ -25,7 +27,7 @@ def inert(text: str, *, keep_lines: bool = False) -> str:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Integers stand to the right, with separators. None is an empty cell."""
+    """Prints aligned columns. Integers stand to the right, with separators, and None is an empty cell."""
     rows = list(rows)
     numeric = [any(isinstance(row[i], int) for row in rows) for i in range(len(header))]
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
@@ -37,15 +39,24 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         click.echo(line if number else click.style(line, bold=True))
 
 
+def report_as_json(report: ComponentReport, fields: Sequence[str]) -> dict[str, object]:
+    """The named fields and `error`. A component that failed also has the type of its error."""
+    described = {name: getattr(report, name) for name in (*fields, "error")}
+    return described | {"error_type": report.exception.type_name} if report.exception else described
+
+
 def print_json(value: object) -> None:
+    """Prints models, dataclasses and times as indented JSON."""
     click.echo(json.dumps(to_jsonable_python(value), indent=2))
 
 
 def print_error(name: object, message: str) -> None:
+    """Prints a component's or a flow's error to standard error."""
     click.echo(f"{click.style(str(name), fg='red', bold=True)}: {inert(message, keep_lines=True)}", err=True)
 
 
 def age(moment: datetime | None) -> str | None:
+    """How long ago `moment` was, in its largest whole unit, such as 3h."""
     if moment is None:
         return None
     seconds = max(0, int((datetime.now(UTC) - moment).total_seconds()))
@@ -55,8 +66,10 @@ def age(moment: datetime | None) -> str | None:
     return f"{seconds}s"
 
 
-def some(reasons: Sequence[str], most: int = 3) -> str:
-    return "; ".join([*reasons[:most], *([f"and {len(reasons) - most} more"] if len(reasons) > most else [])])
+def first_few(reasons: Sequence[str], most: int = 3) -> str:
+    """The first `most` reasons on one line, with a count of the rest."""
+    shown = "; ".join(reasons[:most])
+    return f"{shown}; and {len(reasons) - most} more" if len(reasons) > most else shown
 
 
 def _cell(value: object) -> str:

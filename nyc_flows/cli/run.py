@@ -8,12 +8,12 @@ from contextlib import contextmanager, redirect_stdout
 import click
 
 from nyc_flows.cli import options
-from nyc_flows.cli.output import inert, print_error, print_json, print_table
+from nyc_flows.cli.output import inert, print_error, print_json, print_table, report_as_json
 from nyc_flows.model.errors import ProjectError
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.ref import Ref
 
-_JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "rejected", "error", "error_type")
+_JSON_FIELDS = ("state", "strategy", "rows", "slices", "computed", "changed", "rejected")
 
 
 @click.command()
@@ -42,7 +42,9 @@ def run(select: tuple[str, ...], full: bool, allow_deletions: bool, take_over: b
     flows = list(dict.fromkeys(ref.flow for ref in refs))
     outcomes = {ref: found[ref] for ref in sorted(refs, key=lambda ref: flows.index(ref.flow))}
     if as_json:
-        print_json({"components": {str(r): {f: getattr(o, f) for f in _JSON_FIELDS} for r, o in outcomes.items()}})
+        print_json(
+            {"components": {str(ref): report_as_json(outcome, _JSON_FIELDS) for ref, outcome in outcomes.items()}}
+        )
     else:
         _print_summary(outcomes)
     for ref, outcome in outcomes.items():

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 
 from nyc_flows.cli import options
-from nyc_flows.cli.output import age, print_error, print_json, print_table, some
+from nyc_flows.cli.output import age, first_few, print_error, print_json, print_table, report_as_json
 from nyc_flows.model.outcome import ComponentStatus, State
 from nyc_flows.model.ref import Ref
 from nyc_flows.spec.components import Component, Read
@@ -16,7 +16,7 @@ from nyc_flows.spec.project import Project
 _KINDS = ("read", "transform", "write", "feed")
 _JSON_FIELDS = (
     *("state", "strategy", "rows", "slices", "rejected", "changed_at", "data_version", "target"),
-    *("reasons", "notes", "months", "to_compute", "error", "error_type"),
+    *("reasons", "notes", "months", "to_compute"),
 )
 
 
@@ -35,7 +35,7 @@ def plan(select: tuple[str, ...], as_json: bool) -> None:
     print_table(
         ("component", "state", "strategy", "to compute", "why"),
         (
-            (ref, s.state, s.strategy, "?" if s.to_compute is None else s.to_compute, some((*s.reasons, *s.notes)))
+            (ref, s.state, s.strategy, "?" if s.to_compute is None else s.to_compute, first_few((*s.reasons, *s.notes)))
             for ref, s in statuses.items()
         ),
     )
@@ -112,5 +112,4 @@ def _print_errors(statuses: dict[Ref, ComponentStatus]) -> None:
 
 def _as_json(project: Project, found: ComponentStatus) -> dict[str, Any]:
     component = project.components[found.ref]
-    fields = {name: getattr(found, name) for name in _JSON_FIELDS}
-    return {"service": component.service, "kind": component.kind, **fields}
+    return {"service": component.service, "kind": component.kind, **report_as_json(found, _JSON_FIELDS)}

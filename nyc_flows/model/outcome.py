@@ -35,11 +35,6 @@ class ComponentReport:
         """The error's message, with its file and line."""
         return str(self.exception) if self.exception else None
 
-    @property
-    def error_type(self) -> str | None:
-        """The name of the error's class, by which a program can tell a failed check from an outage."""
-        return self.exception.type_name if self.exception else None
-
 
 @dataclass(frozen=True)
 class Outcome(ComponentReport):

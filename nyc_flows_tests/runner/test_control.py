@@ -101,14 +101,14 @@ def test_a_bad_object_waits_for_its_backoff_or_its_mending(rides):
 
 @pytest.mark.parametrize(("outages", "state"), [(3, "up_to_date"), (99, "error")])
 def test_a_transient_fault_is_retried(rides, monkeypatch, outages, state):
-    entries, faults = Folder.entries, iter(range(outages))
+    listing, faults = Folder.listing, iter(range(outages))
 
     def flaky(self, prefix):
         if prefix.startswith("rides") and next(faults, None) is not None:
             raise TransientError("The server is busy.")
-        return entries(self, prefix)
+        return listing(self, prefix)
 
-    monkeypatch.setattr(Folder, "entries", flaky)
+    monkeypatch.setattr(Folder, "listing", flaky)
     assert rides.run("f.rides")["f.rides"].state == state
 
 
