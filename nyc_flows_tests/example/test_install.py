@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from nyc_flows.cli.init import init
-from nyc_flows.example.install import EXAMPLE, copy_example, ensure_samples, load_example
+from nyc_flows.example.install import EXAMPLE, copy_example, ensure_samples, load_example, load_project_or_example
 from nyc_flows.model.errors import ProjectError
 
 
@@ -66,7 +66,7 @@ def test_racing_calls_leave_one_whole_set_of_the_same_samples(tmp_path, monkeypa
 
 
 def test_a_project_of_the_user_gets_no_samples(site):
-    ensure_samples(site.load())
+    load_project_or_example(site.root)
     assert not list(site.root.rglob("samples"))
 
 

@@ -85,6 +85,8 @@ def test_requests_do_not_grow_with_the_slices(site, store, requests, cache, monk
     assert counts[0] == counts[1] > 0
 
     monkeypatch.setenv("NYC_FLOWS_CACHE", str(cache / "of another machine"))
+    # The UI's preview reads the table's first few rows, which here are a file each.
+    monkeypatch.setattr("nyc_flows.orchestration.ui.metadata._PREVIEW_ROWS", 0)
     requests.clear()
     add_months(site, [9])
     assert site.build()["f.t"].computed == 1
