@@ -1,4 +1,4 @@
-"""Removes the files that no version within the retention needs."""
+"""Removes the files and Delta log entries that no version within the retention needs."""
 
 import time
 from collections.abc import Iterable
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from nyc_flows.model.ref import Ref
-from nyc_flows.store import leases
+from nyc_flows.store import delta_log, leases
 from nyc_flows.store.staging import SPARED_FOR, Staging
 from nyc_flows.store.store import Store, side_folder, table_folder
-from nyc_flows.store.tables import history, read_snapshot
+from nyc_flows.store.tables import Version, history, read_snapshot
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,20 @@ def clean(store: Store, table: Ref, readers: Iterable[Ref], retention: timedelta
     # The order makes this safe beside a build. A file listed before we find no lease is from a run that has ended, so
     # the versions read afterwards name it if anything ever will.
     entries = [entry for entry in store.objects.entries(table_folder(table)) if _is_ours(table, entry.key)]
+    # A run that starts after the look at the leases builds on this version or a later one.
+    newest = max(delta_log.versions(store, table), default=0)
     if busy := [ref for ref in (table, *readers) if leases.is_running(store, ref)]:
         return Cleaned(table, skipped=f"{busy[0]} is running")
     horizon = time.time() - retention.total_seconds()
-    needed = _staged(store, table) | _committed(store, table, horizon)
+    retained = _retained(store, table, horizon)
+    needed = _staged(store, table).union(*map(_keys_of, retained))
     snapshot = read_snapshot(store, table)
     if snapshot.damage:
         return Cleaned(table, skipped=f"it {snapshot.damage}; run it first")
     expired = [entry for entry in entries if entry.key not in needed and entry.modified < horizon]
     store.objects.delete([*(entry.key for entry in expired), *leases.lapsed(store, table)])
+    if retained and retained[-1].manifest.committed_at.timestamp() <= horizon:
+        expired += delta_log.remove_before(store, table, min(newest, retained[-1].number))
     return Cleaned(table, len(expired), sum(entry.size for entry in expired))
 
 
@@ -40,14 +45,19 @@ def _is_ours(table: Ref, key: str) -> bool:
     return key.startswith((f"{table_folder(table)}part-", side_folder(table)))
 
 
-def _committed(store: Store, table: Ref, horizon: float) -> set[str]:
-    """The keys of every version that was current at some time after `horizon`."""
-    keys = set()
-    for _, key, manifest in history(store, table):
-        keys |= {key, *(file.key for file in (*manifest.content.files, *manifest.content.side_files))}
-        if manifest.committed_at.timestamp() <= horizon:
+def _retained(store: Store, table: Ref, horizon: float) -> list[Version]:
+    """The versions that were current at some time after `horizon`, newest first."""
+    retained = []
+    for version in history(store, table):
+        retained.append(version)
+        if version.manifest.committed_at.timestamp() <= horizon:
             break
-    return keys
+    return retained
+
+
+def _keys_of(version: Version) -> set[str]:
+    content = version.manifest.content
+    return {version.manifest_key, *(file.key for file in (*content.files, *content.side_files))}
 
 
 def _staged(store: Store, table: Ref) -> set[str]:

@@ -1,4 +1,4 @@
-"""The Delta Lake transaction log of a table.
+"""The files of a table's Delta Lake transaction log: its commits and checkpoints.
 
 A commit is written here, not by the deltalake library, which cannot change a table's schema and keep some of its
 files in one commit. The library reads whatever other writers left, and writes checkpoints.
@@ -6,157 +6,154 @@ files in one commit. The library reads whatever other writers left, and writes c
 
 import json
 import logging
+import os
 import re
-import time
-import uuid
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nyc_flows import __version__
-from nyc_flows.model.manifest import DataFile
+from nyc_flows.connections.objects import Entry
+from nyc_flows.model.errors import ConflictError, FlowsError, TransientError
+from nyc_flows.model.manifest import Content
 from nyc_flows.model.ref import Ref
-from nyc_flows.model.schema import Schema, children
+from nyc_flows.store import delta_actions
 from nyc_flows.store.bucket import BucketFolder, require_conditional_puts
+from nyc_flows.store.delta_actions import Action
+from nyc_flows.store.delta_features import advise_rebuild, refuse_unsupported_settings
 from nyc_flows.store.store import Store, table_folder
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable
-    from duckdb.sqltypes import DuckDBPyType
-
-Action = dict[str, Any]
 
 _CHECKPOINT_EVERY = 100
+
+# Our own fields in a commit's `commitInfo`.
 _MANIFEST = "nycFlowsManifest"
-_TYPES = {
-    "TINYINT": "byte",
-    "SMALLINT": "short",
-    "BIGINT": "long",
-    "VARCHAR": "string",
-    "BLOB": "binary",
-    "TIMESTAMP": "timestamp_ntz",
-    "TIMESTAMP WITH TIME ZONE": "timestamp",
-}
+# Says that the table had no setting that we cannot honour. It spares the next commit from reading the whole log.
+_SETTINGS_CHECKED = "nycFlowsSettingsChecked"
+
+_log = logging.getLogger(__name__)
 
 
 def versions(store: Store, table: Ref) -> list[int]:
-    entries = store.objects.entries(f"{table_folder(table)}_delta_log/")
+    """The numbers of the table's commits, oldest first."""
+    entries = store.objects.entries(_log_folder(table))
     return [int(match[1]) for entry in entries if (match := re.search(r"/(\d{20})\.json$", entry.key))]
 
 
 def manifest_key(store: Store, table: Ref, version: int) -> str | None:
-    """The manifest that a commit names. Another writer's commit names none."""
-    found = store.objects.read(_commit_key(table, version))
-    first = json.loads(found[0].partition(b"\n")[0] or "{}") if found else {}
-    name = first.get("commitInfo", {}).get(_MANIFEST)
-    return table_folder(table) + name if name else None
+    """The key of the manifest that a commit names. Another writer's commit names none."""
+    info = _read_commit_info(store, table, version) or {}
+    return table_folder(table) + info[_MANIFEST] if _MANIFEST in info else None
 
 
-def append(store: Store, table: Ref, version: int, manifest: str, actions: Iterable[Action]) -> None:
-    """Write the commit `version`. Raises ConflictError if it exists."""
+def plan_commit(store: Store, table: Ref, version: int | None, old: Content | None, new: Content) -> list[Action]:
+    """The actions that turn the table at `version` into one that holds `new`.
+
+    `old` is what that version holds, if its manifest says so. Raises DeltaSettingsError if another tool has set
+    something on the table that a commit of ours would violate.
+    """
+    # Once `clean` has removed a commit, its number is free again, and `append` would not see the conflict.
+    outdated = ConflictError(f"Another run changed {table}.")
+    if version is None:
+        if versions(store, table):
+            raise outdated
+        return delta_actions.create_table(table, new)
+    info = _read_commit_info(store, table, version)
+    if info is None:
+        raise outdated
+    if old and old.columns == new.columns and info.get(_SETTINGS_CHECKED):
+        return delta_actions.change_files(table, old, new)
+    with _open(store, table, version) as delta:
+        refuse_unsupported_settings(store, table, delta, new.columns)
+        return delta_actions.replace_content(table, delta, new)
+
+
+def append(store: Store, table: Ref, version: int, manifest: str, actions: list[Action]) -> None:
+    """Writes the commit `version`, with the `actions` from `plan_commit`. Raises ConflictError if it exists."""
     info = {
-        "timestamp": _now(),
+        "timestamp": delta_actions.now_in_milliseconds(),
         "operation": "WRITE",
         "operationParameters": {},
         "engineInfo": f"nyc-flows/{__version__}",
         _MANIFEST: manifest.removeprefix(table_folder(table)),
+        _SETTINGS_CHECKED: True,
     }
     lines = "".join(json.dumps(action) + "\n" for action in [{"commitInfo": info}, *actions])
     if isinstance(store.objects, BucketFolder):
         require_conditional_puts(store.objects)
     store.objects.swap(_commit_key(table, version), lines.encode(), None)
     if version and version % _CHECKPOINT_EVERY == 0:
-        _checkpoint(store, table, version)
+        # The commit stands even if this fails: a checkpoint only saves readers time.
+        _write_checkpoint(store, table, version)
 
 
-def protocol() -> Action:
-    features = ["timestampNtz"]
-    return {
-        "protocol": {
-            "minReaderVersion": 3,
-            "minWriterVersion": 7,
-            "readerFeatures": features,
-            "writerFeatures": features,
-        }
-    }
+def remove_before(store: Store, table: Ref, version: int) -> list[Entry]:
+    """Removes the commits and checkpoints that are older than `version`, and returns them.
+
+    A checkpoint of `version` takes their place, so that Delta readers can still open it and every later version.
+    """
+    older = [entry for entry in store.objects.entries(_log_folder(table)) if _is_older(entry.key, version)]
+    if not older or not _write_checkpoint(store, table, version):
+        return []
+    # Oldest first, so that an interruption leaves no gap between the commits that remain.
+    store.objects.delete(entry.key for entry in older)
+    return older
 
 
-def metadata(store: Store, table: Ref, version: int | None, columns: Schema) -> Action:
-    """Sets the schema, and keeps the identity and properties that the table has at `version`."""
-    import duckdb
-
-    known = None if version is None else _open(store, table, version).metadata()
-    return {
-        "metaData": {
-            "id": known.id if known else str(uuid.uuid4()),
-            "format": {"provider": "parquet", "options": {}},
-            "schemaString": json.dumps(_struct((c.name, duckdb.sqltype(c.type)) for c in columns)),
-            "partitionColumns": [],
-            "createdTime": known.created_time if known else _now(),
-            "configuration": known.configuration if known else {},
-        }
-    }
+def _is_older(key: str, version: int) -> bool:
+    """The name of a commit, a checkpoint or a checksum starts with its version."""
+    match = re.search(r"/_delta_log/\.?(\d{20})\.[^/]+$", key)
+    return match is not None and int(match[1]) < version
 
 
-def add(table: Ref, file: DataFile) -> Action:
-    return {
-        "add": {
-            "path": file.key.removeprefix(table_folder(table)),
-            "size": file.size,
-            "partitionValues": {},
-            "modificationTime": _now(),
-            "dataChange": True,
-            "stats": json.dumps({"numRecords": file.rows}),
-        }
-    }
-
-
-def remove(table: Ref, key: str) -> Action:
-    return {"remove": {"path": key.removeprefix(table_folder(table)), "deletionTimestamp": _now(), "dataChange": True}}
-
-
-def live_keys(store: Store, table: Ref, version: int) -> set[str]:
-    """The table's files according to the log alone."""
-    paths = _open(store, table, version).get_add_actions().column("path").to_pylist()
-    return {table_folder(table) + path for path in paths}
-
-
-def _checkpoint(store: Store, table: Ref, version: int) -> None:
+def _write_checkpoint(store: Store, table: Ref, version: int) -> bool:
+    """Whether a checkpoint of `version` is now safely stored. An error is logged."""
     try:
-        delta = _open(store, table, version)
-        delta.create_checkpoint()
-        delta.cleanup_metadata()
+        with _open(store, table, version) as delta:
+            delta.create_checkpoint()
+        checkpoints = store.objects.entries(f"{_log_folder(table)}{version:020}.checkpoint.")
+        if not store.in_s3:
+            for checkpoint in checkpoints:
+                with Path(store.objects.url(checkpoint.key)).open("rb") as file:
+                    os.fsync(file.fileno())
     except Exception as error:
-        # The commit stands, and a checkpoint only saves readers time.
-        logging.getLogger(__name__).warning("Could not write a checkpoint of %s: %s", table, error)
+        _log.warning("Could not write a checkpoint of %s: %s", table, error)
+        return False
+    return bool(checkpoints)
 
 
-def _open(store: Store, table: Ref, version: int) -> "DeltaTable":
+def _read_commit_info(store: Store, table: Ref, version: int) -> dict[str, Any] | None:
+    """The `commitInfo` on a commit's first line, where we write ours. None if there is no such commit."""
+    found = store.objects.read(_commit_key(table, version))
+    if found is None:
+        return None
+    first_line = found[0].partition(b"\n")[0]
+    return json.loads(first_line or "{}").get("commitInfo", {})
+
+
+@contextmanager
+def _open(store: Store, table: Ref, version: int) -> Iterator["DeltaTable"]:
+    """The table as the deltalake library reads it, for a block whose exceptions become errors about the log."""
     from deltalake import DeltaTable
+    from deltalake.exceptions import DeltaError
 
     url = store.objects.url(table_folder(table))
-    return DeltaTable(url if "://" in url else Path(url).as_uri(), version, store.delta_options())
+    try:
+        yield DeltaTable(url if store.in_s3 else Path(url).as_uri(), version, store.delta_options())
+    except OSError as error:
+        kind = TransientError if store.in_s3 else FlowsError
+        raise kind(f"Cannot read the Delta log of {table}: {error}") from None
+    except DeltaError as error:
+        message = f"Cannot read the Delta log of {table}: {str(error).rstrip('.')}."
+        raise FlowsError(f"{message} To build it anew, {advise_rebuild(store, table)}") from None
 
 
-def _struct(fields: Iterable[tuple[str, "DuckDBPyType"]]) -> dict[str, Any]:
-    described = [{"name": name, "type": _type(type_), "nullable": True, "metadata": {}} for name, type_ in fields]
-    return {"type": "struct", "fields": described}
-
-
-def _type(type_: "DuckDBPyType") -> str | dict[str, Any]:
-    if type_.id == "struct":
-        return _struct(children(type_))
-    if type_.id == "list":
-        return {"type": "array", "elementType": _type(children(type_)[0][1]), "containsNull": True}
-    if type_.id == "map":
-        key, value = (_type(child) for _, child in children(type_))
-        return {"type": "map", "keyType": key, "valueType": value, "valueContainsNull": True}
-    return _TYPES.get(str(type_), str(type_).lower())
+def _log_folder(table: Ref) -> str:
+    return f"{table_folder(table)}_delta_log/"
 
 
 def _commit_key(table: Ref, version: int) -> str:
-    return f"{table_folder(table)}_delta_log/{version:020}.json"
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000
+    return f"{_log_folder(table)}{version:020}.json"

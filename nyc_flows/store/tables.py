@@ -81,22 +81,12 @@ def history(store: Store, table: Ref) -> Iterator[Version]:
 def commit(store: Store, base: Snapshot, manifest: Manifest) -> None:
     """Makes `manifest` the version after `base`. Raises ConflictError if another run got there first."""
     table, content = base.table, manifest.content
-    actions = [delta_log.protocol()] if base.version is None else []
-    if base.manifest is None or base.manifest.content.columns != content.columns:
-        actions.append(delta_log.metadata(store, table, base.version, content.columns))
-    before = _live_keys(store, base)
-    actions += [delta_log.remove(table, key) for key in sorted(before - {file.key for file in content.files})]
-    actions += [delta_log.add(table, file) for file in content.files if file.key not in before]
+    old = base.manifest.content if base.manifest else None
+    actions = delta_log.plan_commit(store, table, base.version, old, content)
 
     key = f"{side_folder(table)}manifests/{uuid.uuid4().hex}.json"
     store.objects.write(key, manifest.model_dump_json().encode())
     delta_log.append(store, table, 0 if base.version is None else base.version + 1, key, actions)
-
-
-def _live_keys(store: Store, snapshot: Snapshot) -> set[str]:
-    if snapshot.manifest:
-        return {file.key for file in snapshot.manifest.content.files}
-    return set() if snapshot.version is None else delta_log.live_keys(store, snapshot.table, snapshot.version)
 
 
 def _read_manifest(store: Store, table: Ref, key: str) -> Manifest | None:
