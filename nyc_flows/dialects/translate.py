@@ -10,7 +10,7 @@ from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError, Location, suggest
 from nyc_flows.model.schema import Schema, no_rows
 from nyc_flows.spec.base import Dialect
-from nyc_flows.spec.references import find_references, replace_references
+from nyc_flows.spec.references import find_references, refuse_template_calls, replace_references
 from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.native import bind, confine
 from nyc_flows.sql.query import Query, define_input, view_name
@@ -18,6 +18,7 @@ from nyc_flows.sql.query import Query, define_input, view_name
 
 def translate(text: str, dialect: Dialect, inputs: Mapping[str, Schema], where: Location) -> Query:
     """`text` names its `inputs` as {{name}}, and its first line is at `where`."""
+    refuse_template_calls(text, dialect, where)
     try:
         return _translate(_name_views(text, dialect, inputs), dialect, inputs)
     except QueryError as mistake:

@@ -15,7 +15,7 @@ from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.document import Document, read_document, read_text
 from nyc_flows.spec.files import FlowFile
 from nyc_flows.spec.python_code import read_python_code
-from nyc_flows.spec.references import find_references
+from nyc_flows.spec.references import find_references, refuse_template_calls
 from nyc_flows.spec.transform import TransformSpec
 
 Connections = Mapping[str, ConnectionSpec | ProjectError]
@@ -87,6 +87,10 @@ def _components(
     def reading(section: str, name: str, source: str) -> dict[str, Any]:
         return scope.fields(name, [(source, document.locate(section, name, "input"))])
 
+    for name, read in settings.read.items():
+        if read.query:
+            refuse_template_calls(read.query, "duckdb", document.locate("read", name, "query"))
+
     return (
         *(Read(**scope.fields(name), spec=s, engine=s.engine or engine) for name, s in settings.read.items()),
         *(_transform(name, s, scope, sql_files, engine) for name, s in transforms.items()),
@@ -117,6 +121,7 @@ def _transform(
         inputs = [(source, at("inputs", index)) for index, source in enumerate(spec.inputs)]
     elif file := sql_files.get(name.lower()):
         sql = read_text(file)
+        refuse_template_calls(sql, dialect, Location(file))
         inputs = [(source, Location(file, line)) for source, line in find_references(sql, dialect)]
     else:
         hint = suggest(name, (found.stem for found in sql_files.values()))
