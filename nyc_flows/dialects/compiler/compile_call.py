@@ -77,14 +77,15 @@ def _name_and_arguments(node: exp.Expr, scope: Scope) -> tuple[str, list[exp.Exp
 def _peel(node: exp.Expr, clauses: tuple[type, ...], over: Over, scope: Scope) -> tuple[exp.Expr, Over]:
     while isinstance(node, clauses):
         if isinstance(node, exp.Window):
-            window, frame = compile_window(node, scope)
-            over = replace(over, window=window, frame=frame)
+            over = compile_window(node, over, scope)
         elif isinstance(node, exp.Filter):
             over = replace(over, filters=(compile_condition(node.expression.this, scope).sql,))
         elif isinstance(node, exp.WithinGroup | exp.Order):
             over = replace(over, order=sort_keys(node if isinstance(node, exp.Order) else node.expression, scope))
         elif isinstance(node, exp.IgnoreNulls):
             over = replace(over, ignore_nulls=True)
+        elif isinstance(node, exp.RespectNulls):
+            over = replace(over, respect_nulls=True)
         node = node.this
     return node, over
 

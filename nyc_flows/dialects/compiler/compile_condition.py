@@ -10,6 +10,7 @@ from nyc_flows.dialects.core.parse_query import allow_only, line_of, unsupported
 from nyc_flows.dialects.core.value import NULL_VALUE, Value, build, constant
 from nyc_flows.dialects.rules.call_function import call_function
 from nyc_flows.dialects.rules.cast_value import cast_value
+from nyc_flows.dialects.rules.not_a_number import compare_floats, is_unordered, refuse_nan
 from nyc_flows.dialects.rules.order_nested import sortable
 from nyc_flows.dialects.rules.unify_types import comparable, unify_types
 from nyc_flows.sql.errors import QueryError
@@ -35,6 +36,8 @@ def compile_condition(node: exp.Expr, scope: Scope) -> Value:
 
 def compare(operator: str, scope: Scope, left: Value, right: Value) -> Value:
     operands = comparable(scope.dialect, [left, right])
+    if "DISTINCT" not in operator and any(is_unordered(scope.dialect, operand) for operand in operands):
+        return compare_floats(operator, *operands)
     ordered = map(sortable, operands) if operator in ("<", "<=", ">", ">=") else operands
     return build(f"$0 {operator} $1", "BOOLEAN", *ordered)
 
@@ -65,7 +68,11 @@ def _is(node: exp.Is, scope: Scope) -> Value:
 def _between(node: exp.Between, scope: Scope) -> Value:
     allow_only(node, scope.dialect.name, "this", "low", "high")
     operands = [scope.compile(node.args[name]) for name in ("this", "low", "high")]
-    return build("$0 BETWEEN $1 AND $2", "BOOLEAN", *comparable(scope.dialect, operands))
+    value, low, high = comparable(scope.dialect, operands)
+    # DuckDB's BETWEEN is true of a NaN only if the upper bound is NaN.
+    if is_unordered(scope.dialect, high):
+        return connect("AND", [compare_floats(">=", value, low), compare_floats("<=", value, high)])
+    return build("$0 BETWEEN $1 AND $2", "BOOLEAN", value, low, high)
 
 
 def _in(node: exp.In, scope: Scope) -> Value:
@@ -80,7 +87,10 @@ def _in(node: exp.In, scope: Scope) -> Value:
         return _never_null(node, found) if scope.dialect.name in ("spark", "databricks") else found
     if not node.expressions:
         raise QueryError("IN needs at least one value.")
-    return build("$0 IN ($1*)", "BOOLEAN", *comparable(scope.dialect, [value, *map(scope.compile, node.expressions)]))
+    value, *candidates = comparable(scope.dialect, [value, *map(scope.compile, node.expressions)])
+    if any(is_unordered(scope.dialect, candidate) for candidate in candidates):
+        return connect("OR", [compare_floats("=", value, candidate) for candidate in candidates])
+    return build("$0 IN ($1*)", "BOOLEAN", value, *candidates)
 
 
 def _in_subquery(value: Value, query: exp.Expr, scope: Scope) -> Value:
@@ -89,6 +99,8 @@ def _in_subquery(value: Value, query: exp.Expr, scope: Scope) -> Value:
         raise QueryError("The subquery of an IN gives one column.")
     (field,) = relation.fields("", "__candidates")
     value, candidate = comparable(scope.dialect, [value, field.value])
+    if is_unordered(scope.dialect, value):
+        value = refuse_nan(value)
     rows = relation.sql if candidate == field.value else f"SELECT {candidate.sql} FROM ({relation.sql}) AS __candidates"
     return Value(f"({value.sql} IN ({rows}))", "BOOLEAN")
 
@@ -140,7 +152,7 @@ def _case(node: exp.Case, scope: Scope) -> Value:
         )
         if subject.is_random:
             raise QueryError("CASE would draw its random value again for each WHEN. Compute it in a subquery.")
-        tests = [build("$0 = $1", "BOOLEAN", subject, test) for test in tests]
+        tests = [compare("=", scope, subject, test) for test in tests]
     else:
         tests = [compile_condition(branch.this, scope) for branch in branches]
     whens = " ".join(f"WHEN {test.sql} THEN {result.sql}" for test, result in zip(tests, results, strict=True))

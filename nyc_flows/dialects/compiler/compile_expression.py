@@ -10,6 +10,7 @@ from nyc_flows.dialects.compiler.compile_call import CALLS, compile_call
 from nyc_flows.dialects.compiler.compile_condition import CONDITIONS
 from nyc_flows.dialects.compiler.resolve_name import Scope, resolve_name
 from nyc_flows.dialects.core.parse_query import allow_only, line_of, unsupported
+from nyc_flows.dialects.core.types import family
 from nyc_flows.dialects.core.value import NULL_VALUE, Value, build, constant
 from nyc_flows.dialects.rules.call_function import call_function
 from nyc_flows.dialects.rules.cast_templates import WITHOUT_ZONE
@@ -78,7 +79,11 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     allow_only(node, dialect.name, "this", "to", "safe", "requires_string")
     if node.to.this == exp.DType.TIMESTAMPNTZ and value.family == "text":
         value = build(WITHOUT_ZONE, "VARCHAR", value)
-    result = cast_value(dialect, value, read_type(dialect, node.to), safe=isinstance(node, exp.TryCast))
+    target = read_type(dialect, node.to)
+    if family(target) == "timestamp" and node.to.expressions:
+        precision = constant(int(node.to.expressions[0].name))
+        return call_function(dialect, f"{node.key} to a timestamp with a precision", value, precision)
+    result = cast_value(dialect, value, target, safe=isinstance(node, exp.TryCast))
     if result.family == "text" and node.to.expressions:
         length = constant(int(node.to.expressions[0].name))
         return call_function(dialect, f"{node.key} to a {node.to.this.name.lower()} with a length", result, length)

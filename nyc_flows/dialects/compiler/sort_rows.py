@@ -8,6 +8,7 @@ from nyc_flows.dialects.compiler.compile_window import direction_of
 from nyc_flows.dialects.compiler.resolve_name import Field, Scope
 from nyc_flows.dialects.core.parse_query import allow_only, line_of, unsupported
 from nyc_flows.dialects.rules.aggregate_rows import unnumbered
+from nyc_flows.dialects.rules.not_a_number import is_unordered, nan_first_key
 from nyc_flows.dialects.rules.order_nested import is_nested, sortable
 from nyc_flows.sql.errors import QueryError
 
@@ -45,7 +46,10 @@ def _keys(key: exp.Ordered, outputs: list[Field], scope: Scope) -> list[str]:
     is_output = isinstance(node, exp.Column) and not node.table and len(named) == 1
     position = named[0] if is_output else position_in(node, outputs)
     value = scope.compile(node) if position is None else outputs[position].value
-    return [f"{unnumbered(sortable(value)) if position is None or is_nested(value) else position + 1} {direction}"]
+    keys = [unnumbered(sortable(value)) if position is None or is_nested(value) else str(position + 1)]
+    if is_unordered(scope.dialect, value):
+        keys.insert(0, nan_first_key(value).sql)
+    return [f"{sql} {direction}" for sql in keys]
 
 
 def _limit(limit: exp.Expr, scope: Scope) -> list[str]:

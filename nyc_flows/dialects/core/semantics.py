@@ -63,9 +63,15 @@ class Semantics:
     text_meets: Callable[[str], str]
     """The type in which text and a value of the given type meet."""
     text_as_number: str = "DOUBLE"
+    time_words: frozenset[str] = frozenset()
+    """Literals such as 'today' that the vendor casts to a time. They are refused."""
     lenient: bool = False
     """A bad cast and a division by zero give null."""
     groups_by_alias_first: bool = False
+    nan_is_unordered: bool = False
+    """A comparison with NaN is false, and NaN sorts before every number."""
+    safe_cast_is_whole: bool = False
+    """A safe cast of an array or struct gives null if any part fails, and not a null in that part's place."""
 
 
 def define(*tables: Definitions) -> dict[str, list[Function]]:

@@ -13,6 +13,10 @@ MAX_DIGITS = 38
 # DuckDB has one INTERVAL. These say what it holds, which decides what adding it to a date gives.
 MONTHS, DAYS, MINUTES, SECONDS = "INTERVAL MONTH", "INTERVAL DAY", "INTERVAL MINUTE", "INTERVAL SECOND"
 
+# DuckDB reads DATETIME as another name for TIMESTAMP, but BigQuery's two types must stay apart inside an array or a
+# struct. So while DuckDB parses a nested type, a type that no table has takes DATETIME's place.
+_DATETIME_STAND_IN = "TIMESTAMP_S"
+
 INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
 NUMBERS = frozenset({"integer", "decimal", "float"})
 TIMES = frozenset({"date", "timestamp"})
@@ -52,7 +56,7 @@ def finest_interval(*types: str) -> str:
 
 def parts(type_: str) -> list[Column]:
     """A list's item, a map's key and value, or a struct's fields."""
-    return [Column(name, str(child)) for name, child in children(duckdb.sqltype(type_))]
+    return [Column(name, _name_of(child)) for name, child in children(_parse(type_))]
 
 
 def nest(kind: str, members: list[Column]) -> str:
@@ -61,4 +65,18 @@ def nest(kind: str, members: list[Column]) -> str:
         return f"{members[0].type}[]"
     if kind == "map":
         return f"MAP({members[0].type}, {members[1].type})"
-    return str(duckdb.sqltype(f"STRUCT({', '.join(f'{quote(name)} {type_}' for name, type_ in members)})"))
+    fields = ", ".join(f"{quote(name)} {type_}" for name, type_ in members)
+    return _name_of(_parse(f"STRUCT({fields})"))
+
+
+def _parse(type_: str) -> "duckdb.sqltypes.DuckDBPyType":
+    return duckdb.sqltype(_swap_type(type_, "DATETIME", _DATETIME_STAND_IN))
+
+
+def _name_of(type_: "duckdb.sqltypes.DuckDBPyType") -> str:
+    return _swap_type(str(type_), _DATETIME_STAND_IN, "DATETIME")
+
+
+def _swap_type(type_: str, old: str, new: str) -> str:
+    """Replaces a type wherever it stands in a nested type. A field of that name is followed by a space, and stays."""
+    return re.sub(rf'("[^"]*")|\b{old}\b(?! )', lambda match: match[1] or new, type_)

@@ -66,9 +66,10 @@ def constant(value: str | int) -> Value:
 def build(template: str, type_: str, *args: Value) -> Value:
     """A template that gives `type_` as it is. `$0` stands for the first argument, and `$1*` for the rest."""
     used = [int(index) for index, _ in _PLACEHOLDER.findall(template)]
-    repeated = [arg for i, arg in enumerate(args) if used.count(i) > 1 and arg.constant is None]
-    # A lambda's body can hold no aggregate or subquery.
-    if any(arg.is_random or len(arg.sql) > _LONGEST_REPEATED or "lambda" in template for arg in repeated):
+    repeated = {i: arg for i, arg in enumerate(args) if used.count(i) > 1 and arg.constant is None}
+    # A lambda's body can hold no aggregate or subquery, so what it uses is computed outside it.
+    after_lambda = template.partition("lambda")[2]
+    if any(arg.is_random or len(arg.sql) > _LONGEST_REPEATED or f"${i}" in after_lambda for i, arg in repeated.items()):
         return once(lambda *names: Value(_fill(template, names), type_), args)
     return Value(_fill(template, args), type_)
 
@@ -103,6 +104,24 @@ def attempt(body: Callable[..., Value], args: Sequence[Value]) -> Value:
         return replace(result, sql=f"TRY({quiet})", constant=None, printed=None)
 
     return once(tried, args)
+
+
+def as_window_key(value: Value) -> Value:
+    """The value, for a window's PARTITION BY or ORDER BY, where DuckDB refuses any call of error().
+
+    Each error(message) becomes a cast of the message to a boolean, which fails on the same rows and shows it too.
+    """
+    closings = []
+
+    def rewrite(token: re.Match[str]) -> str:
+        if token[0] == "error(":
+            closings.append(" AS BOOLEAN) THEN NULL END)")
+            return "(CASE WHEN CAST("
+        if token[0] == "(":
+            closings.append(")")
+        return closings.pop() if token[0] == ")" else token[0]
+
+    return replace(value, sql=re.sub(rf"{_QUOTED}|\berror\(|[()]", rewrite, value.sql))
 
 
 def _fill(template: str, args: Sequence[Value]) -> str:

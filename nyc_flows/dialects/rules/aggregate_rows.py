@@ -26,10 +26,12 @@ class Over:
 
     distinct: bool = False
     ignore_nulls: bool = False
+    respect_nulls: bool = False
     order: tuple[SortKey, ...] = ()
     filters: tuple[str, ...] = ()
     window: str | None = None
     """PARTITION BY and ORDER BY."""
+    is_window_sorted: bool = False
     frame: str = ""
 
     def apply(self, call: str, type_: str, *args: Value) -> Value:
@@ -70,9 +72,9 @@ def total(extra_digits: int, over: Over, value: Value) -> Value:
     return retype(over.apply("sum($0)", "", value), target)
 
 
-def exact_mean(over: Over, value: Value, target: str) -> Value:
+def exact_mean(over: Over, value: Value, target: str, *, cut_off: bool = False) -> Value:
     sum_ = retype(over.apply("sum($0)", "", value), decimal(MAX_DIGITS, value.digits[1]))
-    return divide_exactly(sum_, over.apply("count($0)", "BIGINT", value), target)
+    return divide_exactly(sum_, over.apply("count($0)", "BIGINT", value), target, cut_off=cut_off)
 
 
 def float_mean(over: Over, value: Value) -> Value:

@@ -72,8 +72,20 @@ def _convert(dialect: Semantics, kinds: Sequence[str], args: list[Value]) -> lis
 def _to_kind(dialect: Semantics, kind: str, arg: Value) -> Value:
     if kind not in _KINDS or arg.family in _KINDS[kind][0]:
         return arg
-    target = dialect.text_as_number if (kind, arg.family) == ("number", "text") else _KINDS[kind][2]
+    if (kind, arg.family) == ("number", "text"):
+        return _text_to_number(dialect, arg)
+    target = _KINDS[kind][2]
     return retype(cast_value(dialect, arg, target), target)
+
+
+def _text_to_number(dialect: Semantics, text: Value) -> Value:
+    number = retype(cast_value(dialect, text, dialect.text_as_number), dialect.text_as_number)
+    if number.family == "float":
+        return number
+    # Snowflake's manual does not say which calls round text to a fixed scale, so text that would be rounded fails.
+    failure = "error('''' || $0 || ''' has too many decimal places to be used as a number. Cast it first.')"
+    is_rounded = "$1 <> TRY_CAST($0 AS DECIMAL(38,24))"
+    return build(f"CASE WHEN {is_rounded} THEN {failure} ELSE $1 END", number.type, text, number)
 
 
 def _run(dialect: Semantics, function: Function, args: list[Value], over: Over) -> Value:

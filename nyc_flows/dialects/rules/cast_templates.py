@@ -10,7 +10,25 @@ CLOCK = f"{_MINUTES}({_SECONDS})?"
 ZONE = r" ?(Z|[+-]\d\d?(:?\d\d)?|[A-Z][A-Za-z_/]+)"
 FRACTION = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
-_TRIMMED = "trim($0, ' ' || chr(9) || chr(10) || chr(13))"
+_MONTHS = (
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+)
+_MONTH_ENDINGS = "|".join(dict.fromkeys(name[3:] for name in _MONTHS if name[3:]))
+MONTH_NAME = f"(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)})"
+"""A month's name, in full or cut to three letters. Match it without regard to case."""
+
+TRIMMED = "trim($0, ' ' || chr(9) || chr(10) || chr(13))"
 
 
 def shaped(pattern: str, then: str = "$0") -> str:
@@ -27,19 +45,40 @@ def truth(true: str, false: str) -> str:
 
 
 def by_formats(*formats: str) -> str:
-    return f"try_strptime({_TRIMMED}, {list(formats)})"
+    return f"try_strptime({TRIMMED}, {list(formats)})"
 
+
+def with_short_month(text: str) -> str:
+    """A template for `text` with a month's full name cut to its first three letters."""
+    return rf"regexp_replace({text}, '(?i)({'|'.join(name[:3] for name in _MONTHS)})({_MONTH_ENDINGS})', '\1')"
+
+
+def without_nanoseconds(text: str) -> str:
+    """A template for `text` with its fraction of a second cut to six digits."""
+    return rf"regexp_replace({text}, '(\.\d{{6}})\d+', '\1')"
+
+
+def refused(pattern: str, reason: str) -> str:
+    """A WHEN that fails the query, even in a safe cast, for text that the vendor reads and we cannot."""
+    return shaped(pattern, f"error('Cannot read ''' || $0 || ''': {reason}')")
+
+
+NANOSECONDS_ERROR = (
+    "error('''' || $0 || ''' has nanoseconds, and a timestamp holds microseconds."
+    " Cut the text to six digits of a second first.')"
+)
+REFUSE_NANOSECONDS = rf"WHEN strlen($0) > 19 AND regexp_matches($0, ':\d\d?\.\d{{6}}0*[1-9]') THEN {NANOSECONDS_ERROR}"
 
 WITHOUT_ZONE = rf"regexp_replace($0, '(:\d\d(\.\d*)?){ZONE}\s*$', '\1')"
 DATE_PART = f"regexp_extract($0, '{DATE}')"
 _LOCAL_TIME = f"{DATE}([ T]{CLOCK})?"
 # Most text has no white space round it, and is spared the trimming.
 PLAIN_TIME = f"WHEN regexp_full_match($0, '{_LOCAL_TIME}') THEN TRY_CAST($0 AS TIMESTAMP) " + shaped(
-    _LOCAL_TIME, f"TRY_CAST({_TRIMMED} AS TIMESTAMP)"
+    _LOCAL_TIME, f"TRY_CAST({TRIMMED} AS TIMESTAMP)"
 )
 
 # DuckDB reads an offset only with two digits and no space before it.
-_TIGHT = rf"regexp_replace(regexp_replace({_TRIMMED}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"
+_TIGHT = rf"regexp_replace(regexp_replace({TRIMMED}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"
 ZONED_TIME = shaped(f"{DATE}[ T]{_MINUTES}{_SECONDS}{ZONE}", f"CAST(TRY_CAST({_TIGHT} AS TIMESTAMPTZ) AS TIMESTAMP)")
 
 # DuckDB prints 0.5 as .5 where the type has no digit before the point.

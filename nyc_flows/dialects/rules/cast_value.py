@@ -33,10 +33,13 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
         value = value.printed
     if value.type == target or (value.type, target) == (ZONED, "TIMESTAMP"):
         return value
+    if kind in TIMES and str(value.constant).strip().lower().partition(" ")[0] in dialect.time_words:
+        raise QueryError(f"'{value.constant}' is not supported as a time. Write current_date(), now() or a date.")
     if value.family == "null" or (not safe and _is_plain(value, kind)):
         return retype(value, target)
     if value.family == kind and kind in _NESTED.values():
-        return _cast_parts(dialect, value, target, safe)
+        result = _cast_parts(dialect, value, target, safe)
+        return _whole_or_null(value, result) if safe and dialect.safe_cast_is_whole else result
     pairs = [(value.type, kind), (value.family, target), (value.family, kind)]
     rule = next((dialect.casts[pair] for pair in pairs if pair in dialect.casts), None)
     if rule is None:
@@ -98,3 +101,14 @@ def _cast_parts(dialect: Semantics, value: Value, target: str, safe: bool) -> Va
         for old, new in zip(sources, targets, strict=True)
     ]
     return build("CASE WHEN $0 IS NOT NULL THEN $1 END", target, value, build_as("row($0*)", target, *fields))
+
+
+def _whole_or_null(value: Value, result: Value) -> Value:
+    """`result`, which is a safe cast of each part of `value`, or null if a part could not be cast."""
+    if value.family == "list":
+        return build("CASE WHEN list_count($0) = list_count($1) THEN $1 END", result.type, value, result)
+    if value.family != "struct":
+        return result
+    positions = range(1, len(parts(value.type)) + 1)
+    kept = [f"(struct_extract_at($0, {n}) IS NULL) = (struct_extract_at($1, {n}) IS NULL)" for n in positions]
+    return build(f"CASE WHEN {' AND '.join(kept)} THEN $1 END", result.type, value, result)

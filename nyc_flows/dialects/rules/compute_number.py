@@ -28,9 +28,15 @@ def compute_number(operator: str, dialect: Semantics, left: Value, right: Value)
 
 def try_number(operator: str, dialect: Semantics, left: Value, right: Value) -> Value:
     """Null on overflow and on division by zero."""
-    if operator in "/%":
-        return compute_number(operator, replace(dialect, lenient=True), left, right)
-    return attempt(partial(compute_number, operator, dialect), [left, right])
+    if operator not in "/%":
+        return attempt(partial(compute_number, operator, dialect), [left, right])
+    result = compute_number(operator, replace(dialect, lenient=True), left, right)
+    if operator == "%" or result.family != "decimal":
+        return result
+    # Exact division also fails on some quotients that would fit, so only one that is sure not to fit becomes null.
+    precision, scale = result.digits
+    fits = f"abs(CAST($0 AS DOUBLE) / CAST($1 AS DOUBLE)) < 1.000001e{precision - scale}"
+    return build(f"CASE WHEN {fits} THEN $2 END", result.type, left, right, result)
 
 
 def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value) -> Value:
@@ -51,9 +57,9 @@ def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value
     return build_as(f"$0 {operator} $1", target, wide, retype(right, decimal(p2, s2)))
 
 
-def divide_exactly(left: Value, right: Value, target: str) -> Value:
+def divide_exactly(left: Value, right: Value, target: str, *, cut_off: bool = False) -> Value:
     """DuckDB divides decimals as floats. This divides whole numbers, to one more digit than the cast rounds to."""
-    scale = min(digits(target)[1] + 1, MAX_DIGITS)
+    scale = min(digits(target)[1] + (0 if cut_off else 1), MAX_DIGITS)
     shift = scale - left.digits[1] + right.digits[1]
     up, down = (f"CAST('1{'0' * max(power, 0)}' AS HUGEINT)" for power in (shift, -shift))
     unit = f"CAST('{Decimal(1).scaleb(-scale):f}' AS {decimal(scale, scale)})"

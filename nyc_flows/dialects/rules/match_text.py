@@ -5,10 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 from nyc_flows.dialects.core.value import Value, build, constant, retype
+from nyc_flows.dialects.rules.guard_regex import guard_java_regex, refuse_pattern
 from nyc_flows.dialects.rules.read_regex import LAST_BREAK, captures_end, read_regex
 from nyc_flows.sql.errors import QueryError
 
 _LOOSE_END = f"{LAST_BREAK}?$"
+
+# Tests and rewrites for a pattern or a replacement that comes from a column, and so is known only as the query runs.
+_CAN_MATCH_NOTHING = "regexp_matches($0, '[*?{|]') AND NOT starts_with($0, '^') AND regexp_full_match('', $0)"
+_HAS_ANCHOR = r"regexp_matches($0, '(^|[^\[\\])\^|\\[AbB]')"
+_REPLACEMENT_FROM_COLUMN = (
+    r"CASE WHEN contains($0, '\') THEN error('A replacement that comes from a column may hold no backslash: ' || $0)"
+    r" ELSE regexp_replace($0, '[$](\d)', '\\\1', 'g') END"
+)
 
 
 def java_regex(pattern: Value, end: str = "$") -> Value:
@@ -16,11 +25,13 @@ def java_regex(pattern: Value, end: str = "$") -> Value:
 
 
 def java_match(text: Value, pattern: Value) -> Value:
+    text = guard_java_regex(text, pattern)
     return build("regexp_matches($0, $1)", "BOOLEAN", text, java_regex(pattern, _LOOSE_END))
 
 
 def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *rest: Value) -> Value:
     """RE2 cannot look ahead for a last line break, so text on which Java's $ would stop before one is an error."""
+    text = guard_java_regex(text, pattern)
     strict, loose = java_regex(pattern), java_regex(pattern, _LOOSE_END)
     if strict == loose:
         return build(template, type_, text, strict, *rest)
@@ -38,7 +49,7 @@ def java_extract(template: str, type_: str, text: Value, pattern: Value, group: 
         if not 0 <= group.as_integer("group") <= count_groups(pattern):
             raise QueryError(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
         if group.constant and type_ == "VARCHAR" and not captures_end(pattern.constant):
-            return build(template, type_, text, java_regex(pattern, _LOOSE_END), group)
+            return build(template, type_, guard_java_regex(text, pattern), java_regex(pattern, _LOOSE_END), group)
     return with_java_regex(template, type_, text, pattern, group)
 
 
@@ -49,16 +60,18 @@ def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
         return rf"\{match[1]}" if match[1] else match[2].replace("\\", "\\\\")
 
     if replacement.constant != "":
-        _refuse_empty_matches(pattern)
+        pattern = refuse_empty_matches(pattern)
     if isinstance(replacement.constant, str):
         replacement = constant(re.sub(r"\$(\d)|\\(.)", rewrite, replacement.constant))
     else:
-        replacement = build(r"regexp_replace($0, '[$](\d)', '\\\1', 'g')", "VARCHAR", replacement)
+        replacement = build(_REPLACEMENT_FROM_COLUMN, "VARCHAR", replacement)
     return with_java_regex("regexp_replace($0, $1, $2, 'g')", "VARCHAR", text, pattern, replacement)
 
 
 def java_split(text: Value, pattern: Value, limit: Value) -> Value:
-    _refuse_empty_matches(pattern)
+    pattern = refuse_empty_matches(pattern)
+    if pattern.constant is None:
+        pattern = refuse_pattern(pattern, _HAS_ANCHOR, "split() supports no ^ or \\b")
     # DuckDB takes the start of each piece for the start of the text.
     if re.search(r"\^|\\[AbB]", re.sub(r"\\[^AbB]|\[(?:\\.|[^\]])*\]", "x", str(pattern.constant))):
         raise QueryError(f"split() supports no ^ or \\b, as in the regular expression '{pattern.constant}'.")
@@ -78,14 +91,17 @@ def count_groups(pattern: Value) -> int:
     return len(re.findall(r"\((?!\?)|\(\?P?<\w", plain))
 
 
-def _refuse_empty_matches(pattern: Value) -> None:
+def refuse_empty_matches(pattern: Value) -> Value:
     """After a match Java may match nothing at the same place, where RE2 moves on."""
-    if not isinstance(pattern.constant, str) or pattern.constant.startswith("^"):
-        return
+    if not isinstance(pattern.constant, str):
+        return refuse_pattern(pattern, _CAN_MATCH_NOTHING, "it can match nothing. Write + in place of *")
+    if pattern.constant.startswith("^"):
+        return pattern
     outline = re.sub(r"\\[pP]\{\w+\}|\\.|\[(?:\\.|[^\]])*\]", "x", pattern.constant)
     with suppress(re.error):
         if re.search("[*?{|]", outline) and re.fullmatch(outline, ""):
             raise QueryError(f"The regular expression '{pattern.constant}' can match nothing. Write + in place of *.")
+    return pattern
 
 
 def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:

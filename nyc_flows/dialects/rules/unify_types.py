@@ -1,5 +1,6 @@
 """The type in which several values meet: in a CASE, a UNION or a comparison."""
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 
@@ -32,7 +33,7 @@ def unify_types(dialect: Semantics, values: Sequence[Value]) -> list[Value]:
 
 def comparable(dialect: Semantics, values: Sequence[Value]) -> list[Value]:
     """As `unify_types`, but with no cast where DuckDB compares the values rightly as they are."""
-    values = adopt_decimal(dialect, values)
+    values = _spell_out_numbers(dialect, adopt_decimal(dialect, values))
     others = [value.type for value in values if value.family not in ("text", "null")]
     if not others:
         return list(values)
@@ -65,6 +66,19 @@ def adopt_decimal(dialect: Semantics, values: Sequence[Value]) -> Sequence[Value
         Value(f"CAST('{v.constant:f}' AS {exact})", exact) if v.family == "float" and v.constant is not None else v
         for v in values
     ]
+
+
+def _spell_out_numbers(dialect: Semantics, values: Sequence[Value]) -> Sequence[Value]:
+    """Where text is rounded to be compared with a number, as in Snowflake, a literal still keeps all its digits."""
+    if dialect.text_as_number == "DOUBLE" or not any(value.family in NUMBERS for value in values):
+        return values
+
+    def spelled_out(value: Value) -> Value:
+        if isinstance(value.constant, str) and re.fullmatch(r"-?\d+(\.\d+)?", value.constant):
+            return dialect.number(value.constant)
+        return value
+
+    return [spelled_out(value) for value in values]
 
 
 def _compared_with_text(dialect: Semantics, other: str) -> str:

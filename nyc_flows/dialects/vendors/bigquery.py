@@ -10,11 +10,14 @@ from nyc_flows.dialects.rules import cast_templates as casts
 from nyc_flows.dialects.rules.cast_templates import cases, shaped
 from nyc_flows.dialects.rules.compute_number import bigint_literal, float_literal
 from nyc_flows.dialects.vendors import standard
+from nyc_flows.dialects.vendors.bigquery_floats import FLOATS
 from nyc_flows.dialects.vendors.bigquery_functions import FUNCTIONS, NUMERIC
 
 _SHORT_FLOAT = "printf('%.15g', $0)"
 _FLOAT_TEXT = f"CASE WHEN CAST({_SHORT_FLOAT} AS DOUBLE) = $0 THEN {_SHORT_FLOAT} ELSE printf('%.17g', $0) END"
 _TIME_TEXT = r"regexp_replace(strftime($0, '%Y-%m-%d %H:%M:%S.%f'), '(\.000)?000$', '')"
+# More than six digits of a second are an error in BigQuery.
+_TOO_PRECISE = r"WHEN strlen($0) > 19 AND regexp_matches($0, '\.\d{7}') THEN NULL"
 
 
 def _number(text: str) -> Value:
@@ -23,7 +26,9 @@ def _number(text: str) -> Value:
 
 BIGQUERY = Semantics(
     name="bigquery",
-    functions=define(standard.SCALARS, standard.AGGREGATES, standard.NEWER_AGGREGATES, standard.OPERATORS, FUNCTIONS),
+    functions=define(
+        standard.SCALARS, standard.AGGREGATES, standard.NEWER_AGGREGATES, standard.OPERATORS, FUNCTIONS, FLOATS
+    ),
     types={**casts.STANDARD_TYPES, DType.DECIMAL: NUMERIC, DType.TIMESTAMP: "DATETIME", DType.TIMESTAMPTZ: "TIMESTAMP"},
     casts={
         **casts.STANDARD_CASTS,
@@ -35,11 +40,13 @@ BIGQUERY = Semantics(
         ("text", "integer"): cases(shaped(r"[+-]?\d+|0[xX][[:xdigit:]]+")),
         ("text", "boolean"): "CASE lower($0) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
         ("text", "date"): f"CASE WHEN regexp_full_match($0, '{casts.DATE}') THEN $0 END",
-        ("text", "timestamp"): cases(casts.PLAIN_TIME, casts.ZONED_TIME),
-        ("text", "DATETIME"): cases(casts.PLAIN_TIME),
+        ("text", "timestamp"): cases(_TOO_PRECISE, casts.PLAIN_TIME, casts.ZONED_TIME),
+        ("text", "DATETIME"): cases(_TOO_PRECISE, casts.PLAIN_TIME),
     },
     number=_number,
     decimal_result=lambda *_: NUMERIC,
     text_meets=lambda other: other,
     groups_by_alias_first=True,
+    nan_is_unordered=True,
+    safe_cast_is_whole=True,
 )

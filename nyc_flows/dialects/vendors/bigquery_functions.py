@@ -8,10 +8,10 @@ from nyc_flows.dialects.core.value import Value, build, build_as, constant, rety
 from nyc_flows.dialects.rules import aggregate_rows as rows
 from nyc_flows.dialects.rules import shift_time as shift
 from nyc_flows.dialects.rules.cast_value import cast_value
-from nyc_flows.dialects.rules.compute_number import divide_whole, try_number
+from nyc_flows.dialects.rules.compute_number import divide_whole
 from nyc_flows.dialects.rules.format_time import format_time, parse_time
 from nyc_flows.dialects.rules.match_text import count_groups, substring
-from nyc_flows.dialects.rules.nest_values import CONTAINS, empty_list, named_struct, with_item
+from nyc_flows.dialects.rules.nest_values import empty_list, named_struct
 from nyc_flows.dialects.rules.read_json import json_scalar
 from nyc_flows.dialects.vendors.standard import capitalize, cast_to, concat, guarded, pad
 from nyc_flows.dialects.vendors.time_patterns import BIGQUERY
@@ -31,7 +31,6 @@ _FIELDS = {
     "millisecond": "millisecond($0) % 1000",
     "microsecond": "microsecond($0) % 1000000",
 }
-_SAFE = {"safe_add": "+", "safe_subtract": "-", "safe_multiply": "*", "safe_divide": "/"}
 _SPACE = r"[\s\pZ\x0b\x85]+"
 _WORD_ENDS = r"""\s\[\](){}/|\\<>!?@"^#$&~_,.:;*%+-"""
 
@@ -110,7 +109,6 @@ def _array_agg(over: rows.Over, value: Value, limit: Value | None = None) -> Val
 
 
 FUNCTIONS: Definitions = {
-    **{f"{name}(dialect, Number, Number)": partial(try_number, sign) for name, sign in _SAFE.items()},
     "div(dialect, Number, Number)": divide_whole,
     "ieee_divide(double, double) -> DOUBLE": "$0 / $1",
     "round(Number, Integer=0)": partial(_round, "round"),
@@ -143,7 +141,7 @@ FUNCTIONS: Definitions = {
     "ends_with(text, text) -> BOOLEAN": "ends_with($0, $1)",
     "byte_length|octet_length(text) -> BIGINT": "strlen($0)",
     "initcap(text) -> VARCHAR": capitalize(_WORD_ENDS),
-    "split(text, text=',') -> VARCHAR[]": "string_split($0, $1)",
+    "split(text, text=',') -> VARCHAR[]": "CASE WHEN $1 IS NOT NULL THEN string_split($0, $1) END",
     "regexp_contains(text, text) -> BOOLEAN": "regexp_matches($0, $1)",
     "regexp_extract|regexp_substr(text, Text, Integer=1, Integer=1)": _nth_match,
     "regexp_extract_all(text, Text)": _matches,
@@ -199,7 +197,6 @@ FUNCTIONS: Definitions = {
     "struct(any*)": named_struct,
     "[](List, Integer) -> item": guarded("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
     "safe [](List, Integer) -> item": "CASE WHEN $1 >= 0 THEN list_extract($0, $1 + 1) END",
-    "in unnest(dialect, List, any)": partial(with_item, f"coalesce(len($0), 0) > 0 AND {CONTAINS}", "BOOLEAN"),
     "array_length(List) -> BIGINT": "len($0)",
     "array_reverse(List) -> $0": "list_reverse($0)",
     "array_to_string(List, text) -> VARCHAR": "array_to_string($0, $1)",
@@ -214,6 +211,4 @@ FUNCTIONS: Definitions = {
     "string_agg(over, text, text=',')": rows.join_texts,
     "array_agg(over, any)": _array_agg,
     "array_agg with limit(over, any, Integer)": _array_agg,
-    "percentile_cont(over, double, Number)": partial(rows.percentile, "quantile_cont"),
-    "percentile_disc(over, any, Number)": partial(rows.percentile, "quantile_disc"),
 }

@@ -35,6 +35,10 @@ _AS_IN_SPARK = """
     stddev_samp var_pop var_samp covar_pop covar_samp corr percentile collect_list collect_set grouping row_number rank
     dense_rank percent_rank bin cume_dist ntile lag lead first_value last_value
 """
+# Hive versions differ on whether they read such a year, so a null could be wrong.
+_REFUSE_OTHER_YEAR = casts.refused(
+    r"([+-]\d+|\d{1,3}|\d{5,})-\d\d?-\d\d?([ T].*)?", "a year has four digits and no sign here."
+)
 _CUTS = ("YEAR", "YYYY", "YY", "QUARTER", "Q", "MONTH", "MON", "MM")
 _WIDTH = "CAST(CASE WHEN $1 >= 0 THEN $1 END AS INTEGER)"
 
@@ -89,9 +93,11 @@ HIVE = replace(
         ("boolean", "text"): "upper(CAST($0 AS VARCHAR))",
         ("text", "integer"): cases(shaped(r"[+-]?\d+(\.\d*)?", "split_part($0, '.', 1)")),
         ("text", "boolean"): "lower($0) NOT IN ('', 'false', 'no', 'off', '0')",
-        ("text", "date"): cases(shaped(f"{casts.DATE}([ T].*)?", casts.DATE_PART)),
+        ("text", "date"): cases(shaped(f"{casts.DATE}([ T].*)?", casts.DATE_PART), _REFUSE_OTHER_YEAR),
         ("text", "timestamp"): cases(
+            casts.REFUSE_NANOSECONDS,
             casts.PLAIN_TIME,
+            _REFUSE_OTHER_YEAR,
             shaped(
                 f"{casts.DATE}[ T]{casts.CLOCK}{casts.ZONE}",
                 "error('Hive versions differ on the zone in ' || $0 || '.')",
@@ -100,5 +106,6 @@ HIVE = replace(
     },
     number=_number,
     text_meets=lambda other: "VARCHAR",
+    time_words=frozenset(),
     lenient=True,
 )

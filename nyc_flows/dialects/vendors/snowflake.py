@@ -10,33 +10,10 @@ from nyc_flows.dialects.core.value import Value
 from nyc_flows.dialects.rules import cast_templates as casts
 from nyc_flows.dialects.rules.cast_templates import cases, shaped
 from nyc_flows.dialects.rules.compute_number import bigint_literal, exact_literal, float_literal
-from nyc_flows.dialects.vendors import standard
+from nyc_flows.dialects.vendors import snowflake_casts, standard
 from nyc_flows.dialects.vendors.snowflake_functions import FUNCTIONS, OPERATORS
 
 _TEXT_AS_NUMBER = "DECIMAL(18,5)"
-
-# Snowflake does not say how many digits of a float it prints, so only a short one is printed here.
-_SHORT = "printf('%.10g', $0)"
-_FLOAT_TEXT = (
-    f"CASE WHEN CAST({_SHORT} AS DOUBLE) = $0 AND NOT contains({_SHORT}, 'e') THEN {_SHORT}"
-    " ELSE error('The float ' || $0 || ' has too many digits to become text. Cast it to NUMBER(p, s) first.') END"
-)
-
-# Digits alone count from 1970, in the unit that their size suggests.
-_COUNT = "TRY_CAST($0 AS HUGEINT)"
-_SINCE_1970 = (
-    f"make_timestamp(CAST(CASE WHEN {_COUNT} < 31536000000 THEN {_COUNT} * 1000000 WHEN {_COUNT} < 31536000000000"
-    f" THEN {_COUNT} * 1000 WHEN {_COUNT} < 31536000000000000 THEN {_COUNT} ELSE {_COUNT} // 1000 END AS BIGINT))"
-)
-_TIME = cases(
-    casts.PLAIN_TIME,
-    shaped(rf"{casts.DATE}[ T]{casts.CLOCK} ?(Z|[+-]\d\d(:?\d\d)?)", f"TRY_CAST({casts.WITHOUT_ZONE} AS TIMESTAMP)"),
-    shaped(r"-?\d{1,19}", _SINCE_1970),
-    shaped(
-        rf"\d\d?/\d\d?/\d{{4}}( {casts.CLOCK})?|\d\d?-[a-zA-Z]{{3}}-\d{{4}}|{casts.DATE}[ T]\d\d",
-        casts.by_formats("%m/%d/%Y", "%m/%d/%Y %H:%M:%S", "%d-%b-%Y", "%Y-%m-%d %H", "%Y-%m-%dT%H"),
-    ),
-)
 
 
 def _number(text: str) -> Value:
@@ -74,15 +51,15 @@ SNOWFLAKE = Semantics(
     casts={
         **casts.STANDARD_CASTS,
         ("float", "integer"): "round($0)",
-        ("float", "text"): _FLOAT_TEXT,
+        ("float", "text"): snowflake_casts.FLOAT_TO_TEXT,
         ("integer", "timestamp"): "make_timestamp(CAST($0 AS BIGINT) * 1000000)",
         ("decimal", "timestamp"): "make_timestamp(CAST($0 * 1000000 AS BIGINT))",
         ("timestamp", "text"): "strftime($0, '%Y-%m-%d %H:%M:%S.%g')",
         (ZONED, "text"): "strftime($0, '%Y-%m-%d %H:%M:%S.%g Z')",
         ("text", "integer"): cases(shaped(casts.FRACTION, "TRY_CAST($0 AS DECIMAL(38,0))")),
         ("text", "boolean"): casts.truth("true|t|yes|y|on|1", "false|f|no|n|off|0"),
-        ("text", "date"): _TIME,
-        ("text", "timestamp"): _TIME,
+        ("text", "date"): snowflake_casts.TEXT_TO_DATE,
+        ("text", "timestamp"): snowflake_casts.TEXT_TO_TIMESTAMP,
     },
     number=_number,
     decimal_result=_decimal_result,

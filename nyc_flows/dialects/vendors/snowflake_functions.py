@@ -1,13 +1,15 @@
 """Snowflake's functions."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from nyc_flows.dialects.core.semantics import Definitions, Semantics
-from nyc_flows.dialects.core.types import MAX_DIGITS, decimal, digits
+from nyc_flows.dialects.core.types import MAX_DIGITS, decimal, digits, family
 from nyc_flows.dialects.core.value import Value, build, build_as, constant, retype
 from nyc_flows.dialects.rules import aggregate_rows as rows
 from nyc_flows.dialects.rules import shift_time as shift
+from nyc_flows.dialects.rules.cast_templates import without_nanoseconds
 from nyc_flows.dialects.rules.cast_value import cast_value, checked_decimal
 from nyc_flows.dialects.rules.compute_number import (
     compute_decimal,
@@ -45,7 +47,12 @@ _FIELDS = {
     **dict.fromkeys(["epoch_microsecond", "epoch_microseconds"], "epoch_us($0)"),
 }
 _NAMED_FIELDS = "year quarter month week day hour minute second dayofweek dayofweekiso dayofyear weekiso yearofweek"
-_SCALED_EPOCH = "make_timestamp(CAST(CAST($0 AS HUGEINT) * 1000000 // CAST(pow(10, $1) AS HUGEINT) AS BIGINT))"
+_MICROSECONDS, _PER_SECOND = "CAST($0 AS HUGEINT) * 1000000", "CAST(pow(10, $1) AS HUGEINT)"
+_SCALED_EPOCH = (
+    f"CASE WHEN {_MICROSECONDS} % {_PER_SECOND} <> 0"
+    " THEN error($0 || ' has nanoseconds, and a timestamp holds microseconds. Round it to those first.')"
+    f" ELSE make_timestamp(CAST({_MICROSECONDS} // {_PER_SECOND} AS BIGINT)) END"
+)
 _WORD_ENDS = r"""\s!?@"^#$&~_,.:;+*%/|\\\[\](){}<>-"""
 
 
@@ -72,6 +79,24 @@ def _decimal(precision: Value, scale: Value) -> str:
     return checked_decimal(precision.as_integer("precision"), scale.as_integer("scale"))
 
 
+def _read_time(type_: str, safe: bool, dialect: Semantics, text: Value, pattern: Value) -> Value:
+    if pattern.as_text("pattern").upper() == "AUTO":
+        return cast_value(dialect, text, type_, safe=safe)
+    language = replace(SNOWFLAKE, keeps_nanoseconds=type_ == "TIMESTAMP")
+    return retype(parse_time(language, safe, text, pattern), type_)
+
+
+def _cast_with_precision(safe: bool, dialect: Semantics, value: Value, precision: Value) -> Value:
+    """A cast to TIMESTAMP(n), which cuts off the digits of a second after the nth."""
+    places = precision.as_integer("precision")
+    if places <= 6 and value.family == "text":
+        value = build(without_nanoseconds("$0"), "VARCHAR", value)
+    time = cast_value(dialect, value, "TIMESTAMP", safe=safe)
+    if places >= 6:
+        return time
+    return build(f"$0 - to_microseconds(microsecond($0) % {10 ** (6 - places)})", time.type, time)
+
+
 def _conversions(try_: str) -> Definitions:
     safe = bool(try_)
 
@@ -86,10 +111,10 @@ def _conversions(try_: str) -> Definitions:
         f"{named('to_double')}(dialect, any)": partial(cast_to, "DOUBLE", safe=safe),
         f"{named('to_boolean')}(dialect, any)": partial(cast_to, "BOOLEAN", safe=safe),
         f"{timestamps}(dialect, any)": partial(cast_to, "TIMESTAMP", safe=safe),
-        f"{timestamps}(Text, Text)": partial(parse_time, SNOWFLAKE, safe),
+        f"{timestamps}(dialect, Text, Text)": partial(_read_time, "TIMESTAMP", safe),
         f"{timestamps}(Integer, Integer) -> TIMESTAMP": _SCALED_EPOCH,
         f"{dates}(dialect, any)": partial(cast_to, "DATE", safe=safe),
-        f"{dates}(Text, Text)": lambda text, pattern: retype(parse_time(SNOWFLAKE, safe, text, pattern), "DATE"),
+        f"{dates}(dialect, Text, Text)": partial(_read_time, "DATE", safe),
         f"{dates}(time, Text)": lambda time, _pattern: retype(time, "DATE"),
     }
 
@@ -98,12 +123,31 @@ def _mean(over: rows.Over, value: Value) -> Value:
     if value.family == "float":
         return rows.float_mean(over, value)
     scale = value.digits[1]
-    return rows.exact_mean(over, value, decimal(MAX_DIGITS, max(scale, min(scale + 6, 12))))
+    is_running = over.is_window_sorted and not over.frame.startswith("ROWS")
+    if over.window is None or is_running:
+        return rows.exact_mean(over, value, decimal(MAX_DIGITS, max(scale, min(scale + 6, 12))))
+    # Over a whole partition or a frame of ROWS, Snowflake gives three more places and cuts off the rest.
+    return rows.exact_mean(over, value, decimal(MAX_DIGITS, scale + 3), cut_off=True)
+
+
+def _variance(function: str, over: rows.Over, value: Value) -> Value:
+    """The variance of exact numbers is an exact number, of at most twelve places unless they have more."""
+    result = over.apply(f"{function}($0)", "DOUBLE", retype(value, "DOUBLE"))
+    if value.family == "float":
+        return result
+    scale = value.digits[1]
+    return retype(result, decimal(MAX_DIGITS, max(scale, min(2 * scale + 6, 12))))
+
+
+def _percentile_type(value: Value) -> str:
+    if value.family == "text":
+        raise QueryError("Snowflake rounds text to whole numbers for a percentile. Cast it to the number you mean.")
+    return value.type
 
 
 def _interpolated(value: Value) -> str:
     """A value between two exact numbers has three more decimal places."""
-    if value.family not in ("integer", "decimal"):
+    if family(_percentile_type(value)) not in ("integer", "decimal"):
         return "DOUBLE"
     precision, scale = digits(value.type)
     return decimal(precision + 3, scale + 3)
@@ -130,6 +174,11 @@ def _regexp_substr(text: Value, pattern: Value, start: Value, nth: Value, parame
         group = constant(int("e" in str(parameters.constant) and count_groups(pattern) > 0))
     template = "list_extract(regexp_extract_all(substring($0, $2), $4 || $1, CAST($5 AS INTEGER)), $3)"
     return build(template, "VARCHAR", text, pattern, start, nth, _regex_flags(parameters), group)
+
+
+def _regexp_count(text: Value, pattern: Value, start: Value, parameters: Value) -> Value:
+    template = "len(regexp_extract_all(substring($0, $2), $3 || $1))"
+    return build(template, "BIGINT", text, pattern, start, _regex_flags(parameters))
 
 
 def _regexp_replace(text: Value, pattern: Value, new: Value, start: Value, nth: Value, parameters: Value) -> Value:
@@ -181,12 +230,14 @@ FUNCTIONS: Definitions = {
         "CASE WHEN length($0) > $1 THEN error('''' || $0 || ''' is too long for its type.') ELSE $0 END"
     ),
     "trycast to a varchar with a length(text, int) -> VARCHAR": "CASE WHEN length($0) <= $1 THEN $0 END",
+    "cast to a timestamp with a precision(dialect, any, Integer)": partial(_cast_with_precision, False),
+    "trycast to a timestamp with a precision(dialect, any, Integer)": partial(_cast_with_precision, True),
     "like(text, text, Text='')": partial(like, "LIKE"),
     "ilike(text, text, Text='')": partial(like, "ILIKE"),
     "rlike|regexp_like(text, text, Text='c')": _regexp_like,
     "regexp_substr(text, text, int=1, int=1, Text='c', int=-1)": _regexp_substr,
     "regexp_replace(text, text, text='', int=1, int=0, Text='c')": _regexp_replace,
-    "regexp_count(text, text) -> BIGINT": "len(regexp_extract_all($0, $1))",
+    "regexp_count(text, text, int=1, Text='c')": _regexp_count,
     "substring|substr(text, int, int=2147483647)": partial(substring, SUBSTRING_INSIDE),
     "split_part(text, text, int) -> VARCHAR": split_part("1"),
     "position|charindex(text, text, int=1) -> BIGINT": find_from("$0", "$1"),
@@ -224,15 +275,21 @@ FUNCTIONS: Definitions = {
         " + to_hours($3) + to_minutes($4) + to_seconds($5)"
     ),
     "convert_timezone(text, text, timestamp)": shift.between_zones,
-    "sum(over, number)": partial(rows.total, MAX_DIGITS),
-    "avg(over, number)": _mean,
-    "median(over, number)": _median,
+    # The aggregates read text as a float, where the operators read it as an exact number.
+    "sum(over, Number)": partial(rows.total, MAX_DIGITS),
+    "sum(over, double)": partial(rows.total, MAX_DIGITS),
+    "avg(over, Number)": _mean,
+    "avg(over, double)": _mean,
+    **{
+        f"{names}(over, {kind})": partial(_variance, function)
+        for names, function in (("var_samp|variance", "var_samp"), ("var_pop", "var_pop"))
+        for kind in ("Number", "double")
+    },
+    "median(over, Number)": _median,
     "mode(over, any) -> $0": "mode($0)",
     "percentile_cont(over, number)": partial(rows.percentile_within_group, "quantile_cont", type_of=_interpolated),
-    "percentile_disc(over, number)": partial(
-        rows.percentile_within_group, "quantile_disc", type_of=lambda key: key.type
-    ),
-    "count_if(over, boolean) -> BIGINT": "count(CASE WHEN $0 THEN 1 END)",
+    "percentile_disc(over, number)": partial(rows.percentile_within_group, "quantile_disc", type_of=_percentile_type),
+    "count_if(over, boolean) -> BIGINT": "sum(CASE WHEN $0 THEN 1 ELSE 0 END)",
     "booland_agg(over, boolean) -> BOOLEAN": "bool_and($0)",
     "boolor_agg(over, boolean) -> BOOLEAN": "bool_or($0)",
     "listagg(over, text, text='')": _listagg,

@@ -29,6 +29,14 @@ _FLOAT_TEXT = (
     f" ELSE CASE WHEN $0 < 0 THEN '-' ELSE '' END || {_MANTISSA} || 'E' || {_EXPONENT} END"
 )
 
+# Spark reads these, so a null from try_cast would be wrong.
+_REFUSE_LONG_YEAR = casts.refused(
+    r"([+-]\d{4,7}|\d{5,7})(-\d\d?(-\d\d?([ T].*)?)?)?", "a year has four digits and no sign here."
+)
+_REFUSE_TIME_ALONE = casts.refused(
+    rf"T\d\d?|T?{casts.CLOCK}({casts.ZONE})?", "Spark would put it on the day of the run. Add a date."
+)
+
 CASTS = {
     **casts.STANDARD_CASTS,
     ("float", "integer"): "trunc($0)",
@@ -52,11 +60,14 @@ CASTS = {
     ("text", "date"): cases(
         shaped(f"{casts.DATE}([ T].*)?", f"TRY_CAST({casts.DATE_PART} AS DATE)"),
         shaped(r"\d{4}(-\d\d?)?", casts.by_formats("%Y-%m", "%Y")),
+        _REFUSE_LONG_YEAR,
     ),
     ("text", "timestamp"): cases(
         casts.PLAIN_TIME,
         casts.ZONED_TIME,
         shaped(r"\d{4}(-\d\d?(-\d\d?[ T]\d\d?)?)?", casts.by_formats("%Y-%m-%d %H", "%Y-%m-%dT%H", "%Y-%m", "%Y")),
+        _REFUSE_LONG_YEAR,
+        _REFUSE_TIME_ALONE,
     ),
 }
 
@@ -111,6 +122,7 @@ SPARK = Semantics(
     types=TYPES,
     casts=CASTS,
     number=number,
+    time_words=frozenset({"epoch", "now", "today", "tomorrow", "yesterday"}),
     decimal_result=decimal_result,
     text_meets=lambda other: {"integer": "BIGINT", "decimal": "DOUBLE", "float": "DOUBLE"}.get(family(other), other),
 )

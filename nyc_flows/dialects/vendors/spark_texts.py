@@ -8,11 +8,11 @@ from nyc_flows.dialects.core.types import decimal
 from nyc_flows.dialects.core.value import Value, build, build_as, constant
 from nyc_flows.dialects.rules import match_text as match
 from nyc_flows.dialects.rules.cast_value import cast_value
+from nyc_flows.dialects.rules.change_case import lower_case, upper_case
 from nyc_flows.dialects.rules.read_json import json_part
 from nyc_flows.dialects.vendors.standard import (
     REVERSE,
     SUBSTRING,
-    UPPER,
     capitalize,
     concat,
     find_from,
@@ -64,8 +64,6 @@ def _base64(dialect: Semantics, value: Value) -> Value:
     return build(f"array_to_string({lines}, chr(13) || chr(10))", "VARCHAR", cast_value(dialect, value, "BLOB"))
 
 
-# A dotted capital I keeps its dot, and a sigma that ends a word has a form of its own.
-_LOWERED_BY_JAVA = r"regexp_replace(replace($0, 'İ', 'i' || chr(775)), '(\pL)Σ(\PL|$)', '\1ς\2', 'g')"
 _PIECES = "string_split($0, $1)"
 _FROM_THE_END = f"list_slice({_PIECES}, greatest($2, -len({_PIECES})), -1)"
 _UP_TO = f"CASE WHEN $2 < 0 THEN {_FROM_THE_END} ELSE list_slice({_PIECES}, 1, $2) END"
@@ -80,8 +78,8 @@ TEXTS: Definitions = {
     "bit_length(text) -> INTEGER": "8 * strlen($0)",
     "reverse(text) -> VARCHAR": REVERSE,
     "reverse(List) -> $0": "list_reverse($0)",
-    "lower|lcase(text) -> VARCHAR": f"lower(CASE WHEN strlen($0) = length($0) THEN $0 ELSE {_LOWERED_BY_JAVA} END)",
-    "ucase(text) -> VARCHAR": UPPER,
+    "lower|lcase(text)": lower_case,
+    "ucase(text)": upper_case,
     "initcap(text) -> VARCHAR": capitalize(" "),
     "ltrim(text) -> VARCHAR": "ltrim($0, ' ')",
     "ltrim(text, text) -> VARCHAR": "ltrim($1, $0)",

@@ -7,6 +7,7 @@ from nyc_flows.dialects.core.semantics import Definitions, Semantics
 from nyc_flows.dialects.core.value import NULL_VALUE, Value, build
 from nyc_flows.dialects.rules import aggregate_rows as rows
 from nyc_flows.dialects.rules.cast_value import cast_value
+from nyc_flows.dialects.rules.change_case import upper_case
 from nyc_flows.dialects.rules.compute_number import compute_number
 from nyc_flows.dialects.rules.match_text import like
 from nyc_flows.dialects.rules.shift_time import shift_time
@@ -40,7 +41,7 @@ def concat(*values: Value) -> Value:
     return build(" || ".join(f"${i}" for i in range(len(values))), values[0].type, *values)
 
 
-def _nullif(dialect: Semantics, value: Value, other: Value) -> Value:
+def null_if(dialect: Semantics, value: Value, other: Value) -> Value:
     if value.type == other.type:
         return build("nullif($0, $1)", value.type, value, other)
     return build("CASE WHEN $1 = $2 THEN NULL ELSE $0 END", value.type, value, *comparable(dialect, [value, other]))
@@ -90,7 +91,6 @@ SUBSTRING = "substring($0, CASE WHEN $1 = 0 THEN 1 ELSE $1 END, CASE WHEN $2 < 0
 SUBSTRING_INSIDE = f"CASE WHEN -$1 > length($0) THEN left($0, 0 * $2) ELSE {SUBSTRING} END"
 """Empty if it would start before the text."""
 REVERSE = "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')"
-UPPER = "upper(replace($0, 'ß', 'SS'))"
 
 _FLOAT_FUNCTIONS = "acos asin atan cbrt cos cosh degrees exp radians sin sinh sqrt tan tanh"
 _STATISTICS = "stddev_pop stddev_samp var_pop var_samp"
@@ -118,7 +118,7 @@ SCALARS: Definitions = {
     "ifnull|nvl(same, same) -> $0": "coalesce($0, $1)",
     "nvl2(any, same, same) -> $1": "CASE WHEN $0 IS NOT NULL THEN $1 ELSE $2 END",
     "if|iff(boolean, same, same) -> $1": "CASE WHEN $0 THEN $1 ELSE $2 END",
-    "nullif(dialect, any, any)": _nullif,
+    "nullif(dialect, any, any)": null_if,
     **{f"{name}(same, same*)": partial(extreme_or_null, name) for name in ("greatest", "least")},
     "abs(number) -> $0": "abs($0)",
     **{f"{name}(double) -> DOUBLE": f"{name}($0)" for name in _FLOAT_FUNCTIONS.split()},
@@ -129,7 +129,7 @@ SCALARS: Definitions = {
     "length|char_length|character_length(Binary) -> BIGINT": "octet_length($0)",
     "length|char_length|character_length(text) -> BIGINT": "length($0)",
     "lower(text) -> VARCHAR": "lower($0)",
-    "upper(text) -> VARCHAR": UPPER,
+    "upper(text)": upper_case,
     "reverse(text) -> VARCHAR": REVERSE,
     "repeat(text, int) -> VARCHAR": "repeat($0, $1)",
     "replace(text, text, text='') -> VARCHAR": "replace($0, $1, $2)",
