@@ -150,3 +150,64 @@ def test_a_mistake_names_its_line(site, directive, message):
 def test_a_split_never_loses_parts_in_silence(site):
     with pytest.raises(duckdb.Error, match="more than 2 parts"):
         wrangle(site, "split-to-columns v ,", "SELECT 'a,b,c' AS v")
+
+
+def test_find_and_replace_leaves_a_column_that_is_not_text_alone(site):
+    assert wrangle(site, "find-and-replace :n,:x s/[72]/0/g") == {
+        "n": [7, 2, None],
+        "x": ["0.5", "", "-1"],
+        "s": ["a,b", None, "c"],
+    }
+
+
+JAVA_ROW = "SELECT 'hello' AS s, NULL::VARCHAR AS none, '' AS blank, 0 AS zero, NULL::INT AS unknown, 'a😀' AS wide"
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("string:substring(s, 1, 3)", "el"),
+        ("string:substring(s, -3, -1)", "ll"),
+        ("string:substring(s, -9, 2)", "he"),
+        ("string:substring(s, 1, -1)", "ell"),
+        ("string:substring(s, 3, 1)", ""),
+        ("string:substring(none, 0, 1)", None),
+        ("s.substring(1, 5)", "ello"),
+        ("string:trim('\t a\u00a0\x01 ')", "a\u00a0"),
+        ("'\ta '.trim()", "a"),
+        ("string:length(none)", 0),
+        ("wide.length()", 3),
+        ("string:contains(none, 'a') ? 'yes' : 'no'", "no"),
+        ("string:startsWith(none, 'a')", False),
+        ("string:replace(s, 'l', none)", "hello"),
+        ("concat(s, none)", "hello"),
+        ("concat(none, '-', s)", "-hello"),
+        ("concat(none, none)", None),
+        ("blank ?: 'other'", "other"),
+        ("blank ?? 'other'", ""),
+        ("zero ?: 5", 5),
+        ("s ?: 'other'", "hello"),
+        ("empty(zero)", True),
+        ("unknown > 1", False),
+        ("math:log(zero)", float("-inf")),
+    ],
+)
+def test_an_expression_gives_what_java_gives(site, expression, expected):
+    assert wrangle(site, f"set-column m {expression}", JAVA_ROW)["m"] == [expected]
+
+
+def test_uppercase_gives_what_java_gives(site):
+    assert wrangle(site, "uppercase v", "SELECT 'straße' AS v") == {"v": ["STRASSE"]}
+
+
+@pytest.mark.parametrize(
+    ("directive", "message"),
+    [
+        ("set-column m s.substring(2, 9)", "outside the text"),
+        ("set-column m string:substring(wide, 0, 2)", "cannot count the characters"),
+        ("set-column s 'café'\nfind-and-replace s s/caf\\b/x/", "Java versions differ"),
+    ],
+)
+def test_a_row_on_which_java_fails_or_could_differ_fails(site, directive, message):
+    with pytest.raises(duckdb.Error, match=message):
+        wrangle(site, directive, JAVA_ROW)

@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from nyc_flows.dialects.rules.read_regex import read_regex
 from nyc_flows.model.errors import FlowsError, Location, suggest
 from nyc_flows.model.schema import Column
 from nyc_flows.spec.base import Dialect
-from nyc_flows.sql.errors import QueryError
 from nyc_flows.transforms.expression import one_expression
 from nyc_flows.transforms.stages import Stages
-from nyc_flows.transforms.wrangle.jexl import NotJexlError, to_spark
+from nyc_flows.transforms.wrangle.jexl import parse_jexl
+from nyc_flows.transforms.wrangle.jexl_values import NotJexlError
 
 _NAME = re.compile(r""":?(?:`([^`]+)`|'([^']+)'|"([^"]+)"|([^\s,]+))\s*""")
 
@@ -69,22 +68,19 @@ class Call:
             raise self.mistake("An argument is missing.")
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
-    def regex(self, pattern: str) -> str:
-        """Java's regular expression, as DuckDB reads it."""
-        try:
-            return read_regex(pattern)
-        except QueryError as mistake:
-            raise FlowsError(mistake.message, self.where) from None
-
-    def expression(self) -> tuple[str, Dialect]:
-        """The rest of the line: JEXL as in Wrangler, or else SQL in the component's dialect."""
+    def expression(self, *, as_filter: bool = False) -> tuple[str, Dialect]:
+        """The rest of the line as SQL, and that SQL's dialect. It is JEXL as in Wrangler, or else SQL already."""
         text, self.rest = re.sub(r"^exp:\s*\{(.*)\}$", r"\1", self.rest), ""
         if not text.strip():
             raise self.mistake("The expression is missing.")
         try:
-            return to_spark(text, self.table.columns, self.where), "spark"
+            value = parse_jexl(text, self.table.columns, self.where)
         except NotJexlError:
             return one_expression(text, self.dialect, self.where), self.dialect
+        # JEXL has no unknown truth: a comparison with null is false. A filter takes null for false anyway.
+        if value.kind == "condition" and not as_filter:
+            return f"coalesce({value.sql}, false)", "spark"
+        return value.sql, "spark"
 
     def finish(self) -> None:
         if self.rest:

@@ -7,7 +7,7 @@ from nyc_flows.model.schema import literal, quote
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle.call import Call, Directives
 from nyc_flows.transforms.wrangle.sed import read_substitution
-from nyc_flows.transforms.wrangle.values import as_text
+from nyc_flows.transforms.wrangle.values import as_text, text_and_regex
 
 MOST_PARTS = 1000
 
@@ -99,8 +99,8 @@ def _split_to_columns(call: Call) -> Stages:
     if not 0 < count <= MOST_PARTS:
         raise call.mistake(f"The number of columns must be from 1 to {MOST_PARTS}.")
     # Java leaves out the empty parts at the end.
-    separator = call.regex(call.text())
-    trimmed = f"regexp_replace({as_text(column)}, {literal(f'(?:{separator})+$')}, '')"
+    text, separator = text_and_regex(column, call.text())
+    trimmed = f"regexp_replace({text}, {literal(f'(?:{separator})+$')}, '')"
     split = f"regexp_split_to_array({trimmed}, {literal(separator)})"
     parts = f"CASE WHEN {trimmed} <> '' OR {as_text(column)} = '' THEN {split} END"
     if not given:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nyc_flows.model.errors import FlowsError, Location, suggest
 from nyc_flows.spec.components import Transform
+from nyc_flows.sql.errors import QueryError
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle import columns, rows, values
 from nyc_flows.transforms.wrangle.call import Call
@@ -30,7 +31,10 @@ def apply_recipe(stages: Stages, transform: Transform) -> Stages:
         usage, directive = DIRECTIVES[name]
         later = "\n".join(line for line, _ in lines[index + 1 :])
         call = Call(stages, text[head.end() :].strip(), f"{name} {usage}".strip(), where, transform.dialect, later)
-        stages = directive(call)
+        try:
+            stages = directive(call)
+        except QueryError as error:
+            raise FlowsError(error.message, where) from None
         call.finish()
     return stages
 

@@ -6,17 +6,18 @@ from functools import partial
 from nyc_flows.model.schema import literal
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle.call import Call, Directives
-from nyc_flows.transforms.wrangle.values import as_text
+from nyc_flows.transforms.wrangle.values import as_text, text_and_regex
 
 
 def _drop_if(value: bool, call: Call) -> Stages:
     """A condition on a null is false, as in JEXL."""
-    sql, dialect = call.expression()
+    sql, dialect = call.expression(as_filter=True)
     return call.table.filter(f"NOT coalesce({sql}, false)" if value else sql, call.where, dialect)
 
 
 def _drop_if_matched(value: bool, call: Call) -> Stages:
-    matches = f"regexp_full_match({as_text(call.column())}, {literal(call.regex(call.text()))})"
+    text, pattern = text_and_regex(call.column(), call.text())
+    matches = f"regexp_full_match({text}, {literal(pattern)})"
     return call.table.filter(f"NOT coalesce({matches}, false)" if value else matches, call.where)
 
 

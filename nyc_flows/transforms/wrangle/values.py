@@ -8,7 +8,11 @@ from sqlglot import exp
 
 from nyc_flows.dialects.core.value import Value, build, constant, retype
 from nyc_flows.dialects.rules.cast_value import cast_value
-from nyc_flows.dialects.rules.format_time import Element, PatternLanguage, parse_time
+from nyc_flows.dialects.rules.change_case import lower_case, upper_case
+from nyc_flows.dialects.rules.format_time import PatternElement, PatternLanguage, parse_time
+from nyc_flows.dialects.rules.guard_regex import guard_java_regex
+from nyc_flows.dialects.rules.match_text import refuse_empty_matches
+from nyc_flows.dialects.rules.read_regex import read_regex
 from nyc_flows.dialects.vendors.spark import SPARK
 from nyc_flows.dialects.vendors.standard import capitalize
 from nyc_flows.dialects.vendors.time_patterns import JAVA, OLD_JAVA
@@ -37,7 +41,7 @@ _SPACES = r"[\t-\r\x{85}\x{180E}\p{Z}]+"
 # Wrangler reads a short year by today's date, but a table may not depend on when it was built.
 _SIMPLE_DATE = replace(
     OLD_JAVA,
-    elements={**OLD_JAVA.elements, "yy": JAVA.elements["yy"], "EEE": Element("%a", "[a-z]{3}")},
+    elements={**OLD_JAVA.elements, "yy": JAVA.elements["yy"], "EEE": PatternElement("%a", "[a-z]{3}")},
     century_starts=1950,
 )
 
@@ -46,6 +50,12 @@ def as_text(column: Column) -> str:
     """A float is printed as Java prints it."""
     value = Value(quote(column.name), column.type)
     return (cast_value(SPARK, value, "VARCHAR") if value.family == "float" else retype(value, "VARCHAR")).sql
+
+
+def text_and_regex(column: Column, java_regex: str) -> tuple[str, str]:
+    """SQL for the column as the text to match, and the regular expression as DuckDB reads it."""
+    text = guard_java_regex(Value(as_text(column), "VARCHAR"), constant(java_regex))
+    return text.sql, read_regex(java_regex)
 
 
 def _set_type(call: Call) -> Stages:
@@ -69,18 +79,18 @@ def _rounded(call: Call, value: str) -> tuple[str, str]:
     return f"{function}(CAST({value} AS decimal(38, 18)), {scale})", f"decimal(38, {scale})"
 
 
-def _change_text(change: Callable[[str], str], call: Call) -> Stages:
+def _change_text(change: Callable[[Value], Value], call: Call) -> Stages:
     """As in Wrangler, a column that is not text is left alone."""
-    texts = [column.name for column in call.columns() if column.type == "VARCHAR"]
-    return call.table.assign(((name, change(quote(name))) for name in texts), call.where)
+    names = [column.name for column in call.columns() if column.type == "VARCHAR"]
+    return call.table.assign([(name, change(Value(quote(name), "VARCHAR")).sql) for name in names], call.where)
 
 
 def _strip(pattern: str) -> Callable[[Call], Stages]:
-    return partial(_change_text, lambda value: f"regexp_replace({value}, '{pattern}', '', 'g')")
+    return partial(_change_text, partial(build, f"regexp_replace($0, '{pattern}', '', 'g')", "VARCHAR"))
 
 
-def _titlecase(text: str) -> str:
-    return build(capitalize(r"\s"), "VARCHAR", Value(text, "VARCHAR")).sql
+def _title_case(text: Value) -> Value:
+    return build(capitalize(r"\s"), "VARCHAR", text)
 
 
 def _fill_null_or_empty(call: Call) -> Stages:
@@ -101,10 +111,17 @@ def _holds(type_: str, text: str) -> bool:
 
 
 def _find_and_replace(call: Call) -> Stages:
-    columns = call.columns()
+    """As in Wrangler, a column that is not text is left alone."""
+    columns = [column for column in call.columns() if column.type == "VARCHAR"]
     pattern, replacement, flags = read_substitution(call)
-    arguments = ", ".join(map(literal, (call.regex(pattern), replacement, flags)))
-    return call.table.assign(((c.name, f"regexp_replace({as_text(c)}, {arguments})") for c in columns), call.where)
+    if replacement and "g" in flags:
+        refuse_empty_matches(constant(pattern))
+    replaced = []
+    for column in columns:
+        text, regex = text_and_regex(column, pattern)
+        arguments = ", ".join(map(literal, (regex, replacement, flags)))
+        replaced.append((column.name, f"regexp_replace({text}, {arguments})"))
+    return call.table.assign(replaced, call.where)
 
 
 def _parse_date(language: PatternLanguage, call: Call) -> Stages:
@@ -132,9 +149,9 @@ DIRECTIVES: Directives = {
     "trim": (":column", _strip(f"^{_SPACES}|{_SPACES}$")),
     "ltrim": (":column", _strip(f"^{_SPACES}")),
     "rtrim": (":column", _strip(f"{_SPACES}$")),
-    "uppercase": (":column", partial(_change_text, "upper({})".format)),
-    "lowercase": (":column", partial(_change_text, "lower({})".format)),
-    "titlecase": (":column", partial(_change_text, _titlecase)),
+    "uppercase": (":column", partial(_change_text, upper_case)),
+    "lowercase": (":column", partial(_change_text, lower_case)),
+    "titlecase": (":column", partial(_change_text, _title_case)),
     "find-and-replace": (":column[,:column...] s/pattern/replacement/[gi]", _find_and_replace),
     "parse-as-simple-date": (":column pattern", partial(_parse_date, _SIMPLE_DATE)),
     "parse-as-datetime": (":column pattern", partial(_parse_date, JAVA)),
