@@ -7,7 +7,6 @@ from nyc_flows.model.errors import FlowsError, ProjectError
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column, find_column
 from nyc_flows.spec.components import Read, Transform
-from nyc_flows.sql.analysis import analyse
 from nyc_flows.sql.lineage import column_origins
 
 
@@ -36,6 +35,7 @@ def trace(preview: Preview, ref: Ref, name: str) -> Lineage:
 
 def _origins(preview: Preview, transform: Transform, column: Column) -> tuple[bool, list[tuple[str, str]]]:
     inputs, query = preview.input_columns(transform), preview.query_of(transform.ref)
-    if query and (tree := analyse(query, inputs).tree):
-        return True, column_origins(tree, [c.name for c in query.columns].index(column.name))
+    origins = column_origins(query, inputs, [c.name for c in query.columns].index(column.name)) if query else None
+    if origins is not None:
+        return True, list(origins)
     return False, [(name, c.name) for name, columns in inputs.items() for c in columns]

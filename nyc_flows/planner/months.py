@@ -3,20 +3,24 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
-from sqlglot import exp
+from nyc_flows.model.schema import TIME_TYPES
+from nyc_flows.sql.expressions import Constant, Expression, is_call
 
-_KEEPING_CASTS = (exp.DType.DATE, exp.DType.TIMESTAMP, exp.DType.TIMESTAMPNTZ, exp.DType.TIMESTAMPTZ)
-_KEEPING_UNITS = {"MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"}
+_KEEPING_UNITS = {"month", "day", "hour", "minute", "second", "millisecond", "microsecond"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Both:
+    """The months in which both sides have rows."""
+
     left: "Presence"
     right: "Presence"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Either:
+    """The months in which either side has rows."""
+
     left: "Presence"
     right: "Presence"
 
@@ -26,26 +30,30 @@ Presence = str | Both | Either
 
 
 def possible_months(presence: Presence, months: Mapping[str, Set[str]]) -> Set[str]:
-    if isinstance(presence, str):
-        return months[presence]
-    left, right = possible_months(presence.left, months), possible_months(presence.right, months)
-    return left & right if isinstance(presence, Both) else left | right
+    """The months in which a query can have rows, given the months in which each input has some."""
+    # The uses of a CTE share one presence, which is worked out once.
+    known: dict[Presence, Set[str]] = {}
+
+    def of(part: Presence) -> Set[str]:
+        if isinstance(part, str):
+            return months[part]
+        if part not in known:
+            left, right = of(part.left), of(part.right)
+            known[part] = left & right if isinstance(part, Both) else left | right
+        return known[part]
+
+    return of(presence)
 
 
-def keeps_month(node: exp.Expr, keys: Set[exp.Expr]) -> bool:
-    """Whether `node` is a time in the same month as `keys`, and null exactly when they are."""
-    if node in keys:
-        return True
-    if isinstance(node, exp.Coalesce):
-        return all(keeps_month(part, keys) for part in (node.this, *node.expressions))
-    return _is_keeping_step(node) and keeps_month(node.this, keys)
-
-
-def _is_keeping_step(node: exp.Expr) -> bool:
-    if type(node) is exp.Cast:
-        # A cast to a coarser precision rounds, and can reach the next month.
-        return node.to.this in _KEEPING_CASTS and not node.to.expressions
-    if isinstance(node, exp.TimestampTrunc | exp.DateTrunc):
-        unit = node.args.get("unit")
-        return isinstance(unit, exp.Var | exp.Literal) and unit.name.upper().removesuffix("S") in _KEEPING_UNITS
-    return isinstance(node, exp.Paren) or (isinstance(node, exp.Date) and not node.args.get("zone"))
+def month_source(expression: Expression) -> Expression | None:
+    """The operand whose month `expression` always has, and which is null exactly when `expression` is."""
+    # The other time types are left out because a cast to a coarser precision rounds, and can reach the next month.
+    if expression.type not in TIME_TYPES:
+        return None
+    if is_call(expression, "operator_cast"):
+        return expression.operands[0]
+    if is_call(expression, "date_trunc", "datetrunc"):
+        unit, time = expression.operands
+        if isinstance(unit, Constant) and (unit.text or "").lower().removesuffix("s") in _KEEPING_UNITS:
+            return time
+    return None

@@ -80,11 +80,10 @@ def _value(value: str | bool | int, column: Column) -> str:
 
 def _unexpected(table: Table, condition: str, columns: Schema, where: Location) -> FailingRows:
     from nyc_flows.dialects.translate import translate
-    from nyc_flows.planner.strategy import choose_slicing
-    from nyc_flows.sql.analysis import analyse
+    from nyc_flows.planner.analysis import analyse
 
     inputs = {CHECKED: columns}
     query = translate(f"SELECT * FROM {{{{{CHECKED}}}}} WHERE NOT ({condition}\n)", table.dialect, inputs, where)
     analysis = analyse(query, inputs)
-    rowwise = choose_slicing(analysis, inputs, lambda _: None).strategy == "map" and not analysis.uses_today
-    return FailingRows(query.sql, rowwise, analysis.uses_today)
+    rowwise = analysis.slicing.strategy == "map" and not analysis.clock
+    return FailingRows(query.sql, rowwise, analysis.clock is not None)

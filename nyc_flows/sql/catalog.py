@@ -1,57 +1,95 @@
-"""What the planner must know about DuckDB's functions. A test holds it against DuckDB."""
+"""What DuckDB's catalog says of its functions: which are aggregates, which are volatile, and which read the clock."""
 
-from sqlglot import exp
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
 
-AGGREGATES = frozenset(
-    """
-    any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last
-    arg_min arg_min_null arg_min_nulls_last argmax argmin array_agg avg bit_and bit_or bit_xor bitstring_agg
-    bool_and bool_or combine_aggr corr count count_if count_star countif covar_pop covar_samp decimal_average
-    entropy favg first fsum geomean geometric_mean group_concat grouping grouping_id histogram histogram_exact
-    json_group_array json_group_object json_group_structure kahan_sum kurtosis kurtosis_pop last list listagg lttb
-    mad max max_by mean median min min_by mode percentile_cont percentile_disc product quantile quantile_cont
-    quantile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy
-    reservoir_quantile sem skewness stddev stddev_pop stddev_samp string_agg sum sum_no_overflow sumkahan var_pop
-    var_samp variance variant_group_array variant_group_object wavg weighted_avg
-    """.split()  # noqa: SIM905
-)
-_CLOCKS = frozenset(
-    """
-    ago current_localtime current_localtimestamp current_timestamp get_current_time get_current_timestamp now
-    pg_conf_load_time pg_postmaster_start_time transaction_timestamp
-    """.split()  # noqa: SIM905
-)
-_VOLATILE = _CLOCKS | frozenset(
-    """
-    current_connection_id current_query current_query_id current_transaction_id currval gen_random_uuid nextval random
-    setseed setval stats txid_current uuid uuidv4 uuidv7 vector_type
-    """.split()  # noqa: SIM905
-)
-_CLOCK_NODES = (exp.CurrentTimestamp, exp.CurrentTime, exp.Localtime, exp.Localtimestamp)
-_MULTIPLYING = frozenset({"generate_subscripts", "regexp_split_to_table", "unlist", "unnest"})
+from nyc_flows.engines.duck import Duck
+from nyc_flows.sql.binder import Binder
+from nyc_flows.sql.errors import UnreadableQueryError
+from nyc_flows.sql.syntax import Node, nodes_in
+
+ClockResolution = Literal["day", "instant"]
+
+# DuckDB calls these volatile only to keep the optimiser from moving them. Their results never vary.
+_ONLY_SIDE_EFFECTS = frozenset({"error", "sleep_ms", "write_log"})
+
+_FUNCTIONS = """
+    SELECT DISTINCT lower(function_name), function_type, stability, len(parameters), return_type, macro_definition
+    FROM duckdb_functions()
+    WHERE function_type IN ('aggregate', 'macro') OR stability <> 'CONSISTENT'
+    ORDER BY ALL
+"""
 
 
-def is_aggregate(node: exp.Expr) -> bool:
-    return isinstance(node, exp.AggFunc)
+@dataclass(frozen=True)
+class FunctionCatalog:
+    """DuckDB's built-in functions, by their names in lower case."""
+
+    aggregates: frozenset[str]
+    volatile: frozenset[str]
+    """The functions that can give another result for the same arguments, other than by reading the clock."""
+    clocks: Mapping[str, ClockResolution]
+    macros: Mapping[str, list[str]]
+    """The body of each overload."""
+
+    def clock_read_by(self, name: str, argument_count: int) -> ClockResolution | None:
+        """How finely a call reads the clock, if it does."""
+        # age(x) counts from the last midnight. The catalog says the same of age(x, y), which reads no clock.
+        if name == "age" and argument_count < 2:
+            return "day"
+        return self.clocks.get(name)
 
 
-def is_volatile(node: exp.Expr) -> bool:
-    """Its value differs between runs on the same day."""
-    return isinstance(node, _CLOCK_NODES) or _name(node) in _VOLATILE
+@cache
+def function_catalog() -> FunctionCatalog:
+    """The catalog of the installed DuckDB."""
+    with Duck().connect(only=[]) as connection:
+        rows = connection.execute(_FUNCTIONS).fetchall()
+    aggregates, volatile = set(), set()
+    clocks: dict[str, ClockResolution] = {}
+    macros: dict[str, list[str]] = {}
+    for name, kind, stability, parameter_count, return_type, body in rows:
+        # Functions that only depend on the time zone have this stability too, but they all take arguments.
+        reads_the_session = stability == "CONSISTENT_WITHIN_QUERY" and parameter_count == 0
+        if kind == "macro":
+            macros.setdefault(name, []).append(body)
+        elif kind == "aggregate":
+            aggregates.add(name)
+        elif reads_the_session and return_type.startswith(("DATE", "TIME")):
+            clocks[name] = "day" if return_type == "DATE" else "instant"
+        elif stability == "VOLATILE" or (reads_the_session and return_type != "VARCHAR"):
+            volatile.add(name)
+    return FunctionCatalog(frozenset(aggregates), frozenset(volatile - _ONLY_SIDE_EFFECTS), clocks, macros)
 
 
-def uses_today(node: exp.Expr) -> bool:
-    """It reads the date or the clock."""
-    if _name(node) == "age":
-        return len(node.expressions) == 1
-    return isinstance(node, (exp.CurrentDate, *_CLOCK_NODES)) or _name(node) in {"current_date", "today", *_CLOCKS}
+def function_name(node: Node) -> str | None:
+    """The lower-case name of the function that a syntax node calls. A window function does not count."""
+    return node["function_name"].lower() if node.get("class") == "FUNCTION" else None
 
 
-def shapes_rows(node: exp.Expr) -> bool:
-    """It decides which rows its SELECT gives, in a way that sqlglot overlooks when it drops unused columns."""
-    by_all = isinstance(node, exp.Ordered) and isinstance(node.this, exp.Var)
-    return by_all or isinstance(node, exp.Explode) or _name(node) in _MULTIPLYING
+def nodes_with_macros(tree: Any, binder: Binder, *, into_subqueries: bool = True) -> Iterator[Node]:
+    """The nodes of a syntax tree, followed by those of every macro that it uses, directly or through another."""
+    macros = function_catalog().macros
+    pending, seen = [tree], set()
+    while pending:
+        for node in nodes_in(pending.pop(), into_subqueries=into_subqueries):
+            yield node
+            name = function_name(node)
+            if name and name in macros and name not in seen:
+                seen.add(name)
+                pending += (_macro_body(body, binder) for body in macros[name])
 
 
-def _name(node: exp.Expr) -> str | None:
-    return node.name.lower() if isinstance(node, exp.Anonymous) else None
+_parsed_bodies: dict[str, list[Node]] = {}
+
+
+def _macro_body(body: str, binder: Binder) -> list[Node]:
+    if body not in _parsed_bodies:
+        try:
+            _parsed_bodies[body] = binder.parse(f"SELECT {body}")["select_list"]
+        except UnreadableQueryError:
+            # DuckDB cannot parse all that it prints. The bound plan still shows what the macro calls.
+            _parsed_bodies[body] = []
+    return _parsed_bodies[body]

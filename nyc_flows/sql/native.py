@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
 
 import duckdb
 
@@ -11,8 +10,7 @@ from nyc_flows.model.errors import FlowsError, suggest
 from nyc_flows.model.schema import Column, Schema, literal, quote, stored_schema
 from nyc_flows.sql.errors import QueryError, not_an_input, not_one_select
 from nyc_flows.sql.query import input_name, view_name
-
-_Node = dict[str, Any]
+from nyc_flows.sql.syntax import Node
 
 _PURE_TABLE_FUNCTIONS = ("generate_series", "json_each", "json_tree", "range", "repeat", "unnest")
 _READS_THE_CATALOG = re.compile(
@@ -48,6 +46,7 @@ def bind(connection: duckdb.DuckDBPyConnection, sql: str, inputs: Mapping[str, S
 
 
 def explain(error: duckdb.Error, inputs: Mapping[str, Schema]) -> str:
+    """DuckDB's error in the user's terms, with a suggestion for a misspelt column."""
     message = re.sub(r"^[\w ]+ Error: ", "", str(error))
     if unknown := _UNKNOWN_COLUMN.search(message):
         name = unknown[1] or unknown[2]
@@ -57,7 +56,7 @@ def explain(error: duckdb.Error, inputs: Mapping[str, Schema]) -> str:
     return _hide_views(" ".join(re.split(r"\s*Candidate functions:|\n+LINE \d+:", message)[0].split()))
 
 
-def _parse(connection: duckdb.DuckDBPyConnection, text: str) -> _Node:
+def _parse(connection: duckdb.DuckDBPyConnection, text: str) -> Node:
     ((serialized,),) = connection.execute(f"SELECT json_serialize_sql({literal(text)})").fetchall()
     parsed = json.loads(serialized)
     if parsed["error"] and parsed["error_type"] == "parser":
@@ -72,7 +71,7 @@ def _parse(connection: duckdb.DuckDBPyConnection, text: str) -> _Node:
     return parsed["statements"][0]
 
 
-def _walk(node: object, ctes: frozenset[str]) -> Iterator[tuple[_Node, frozenset[str]]]:
+def _walk(node: object, ctes: frozenset[str]) -> Iterator[tuple[Node, frozenset[str]]]:
     """Each node of DuckDB's syntax tree, with the names of the CTEs that it can see."""
     if isinstance(node, list):
         for item in node:
@@ -88,7 +87,7 @@ def _walk(node: object, ctes: frozenset[str]) -> Iterator[tuple[_Node, frozenset
                 yield from _walk(child, ctes | {node["cte_name"].lower()} if recurs else ctes)
 
 
-def _check(node: _Node, ctes: frozenset[str], inputs: Collection[str], sql: bytes) -> None:
+def _check(node: Node, ctes: frozenset[str], inputs: Collection[str], sql: bytes) -> None:
     def line() -> int:
         at = node.get("query_location", 0)
         return sql.count(b"\n", 0, at if at < len(sql) else 0) + 1
@@ -110,7 +109,7 @@ def _check(node: _Node, ctes: frozenset[str], inputs: Collection[str], sql: byte
             raise QueryError("A query takes no parameters. Write the value in its place.", line())
 
 
-def _name_input(node: _Node) -> list[tuple[int, int, str]]:
+def _name_input(node: Node) -> list[tuple[int, int, str]]:
     match node:
         case {"type": "BASE_TABLE", "table_name": view, "alias": ""} if name := input_name(view):
             end = node["query_location"] + len(quote(view).encode())

@@ -8,6 +8,8 @@ from nyc_flows.model.schema import Schema, quote
 
 @dataclass(frozen=True)
 class Query:
+    """A transform or a check, compiled to DuckDB's SQL."""
+
     sql: str
     """One DuckDB SELECT that reads nothing but its inputs, each by its `view_name`."""
     columns: Schema
@@ -18,11 +20,12 @@ _PREFIX = "__in_"
 
 
 def view_name(input_name: str) -> str:
-    """The prefix keeps a CTE called `trips` from hiding the input {{trips}}."""
+    """The name by which a query reads an input. Its prefix keeps a CTE called `trips` from hiding {{trips}}."""
     return _PREFIX + input_name.lower()
 
 
 def input_name(view: str) -> str | None:
+    """The input that a table name in a query stands for, or None if it is not an input's."""
     return view.lower().removeprefix(_PREFIX) if view.lower().startswith(_PREFIX) else None
 
 

@@ -1,17 +1,11 @@
 import re
 
-import duckdb
 import pytest
-import sqlglot
 
 from nyc_flows.dialects.translate import translate
 from nyc_flows.model.errors import Location
 from nyc_flows.model.schema import Column
-from nyc_flows.planner.strategy import choose_slicing
-from nyc_flows.sql import catalog
-from nyc_flows.sql.analysis import analyse
-from nyc_flows.sql.describe import describe
-from nyc_flows.sql.verbatim import parse
+from nyc_flows.planner.analysis import analyse
 
 INPUTS = {
     "trips": (
@@ -30,7 +24,7 @@ def analysed(sql):
 
 
 def slicing(sql):
-    return choose_slicing(analysed(sql), INPUTS, lambda partial: describe(INPUTS, partial))
+    return analysed(sql).slicing
 
 
 @pytest.mark.parametrize(
@@ -44,6 +38,7 @@ def slicing(sql):
         ("SELECT r.*, z.name FROM @trips AS r JOIN @zones AS z ON r.zone = z.zone", "map", "trips"),
         ("SELECT t, n FROM @trips, unnest([1, 2]) AS u(n)", "map", "trips"),
         ("SELECT t, current_date AS today FROM @trips", "map", "trips"),
+        ("SELECT COLUMNS('t') FROM @trips", "map", "trips"),
         ("SELECT t FROM @trips UNION SELECT day FROM @days", "by_month", "trips days"),
         ("FROM @trips JOIN @days ON day = CAST(ended AS DATE)", "by_month", "trips days"),
         ("FROM @trips FULL JOIN @days ON day = date_trunc('day', t)", "by_month", "trips days"),
@@ -91,7 +86,6 @@ def test_incremental_strategies(sql, strategy, divided):
         ("FROM @trips USING SAMPLE 5", "SAMPLE"),
         ("SELECT t, now() FROM @trips", "now()"),
         ("SELECT t, random() FROM @trips", "random()"),
-        ("SELECT COLUMNS('t') FROM @trips", "pattern"),
         ("FROM @days POSITIONAL JOIN @zones", "POSITIONAL"),
         ("SELECT zone FROM @zones UNION ALL SELECT 0", "UNION"),
     ],
@@ -116,7 +110,7 @@ def test_full_names_what_forced_it(sql, construct):
         ("SELECT coalesce(j -> '$..a', []) FROM (SELECT json_object('a', fare) AS j FROM @trips)", "fare"),
         ("SELECT date_diff(unit, t, t) FROM (SELECT t, if(zone = 1, 'day', 'year') AS unit FROM @trips)", "t zone"),
         ("SELECT fare FROM (SELECT zone, fare FROM @trips ORDER BY ALL LIMIT 1)", "zone fare"),
-        ("SELECT list_transform([1], lambda x: x + x.zone) FROM @trips AS x", "t ended zone fare"),
+        ("SELECT list_transform([1], lambda x: x + x.zone) FROM @trips AS x", "zone"),
     ],
 )
 def test_columns_read(sql, columns):
@@ -147,28 +141,3 @@ def test_a_column_may_be_named_like_a_function():
     inputs = {"stamps": (Column("CURRENT_DATE", "DATE"),)}
     query = translate("SELECT max(current_date) FROM {{stamps}}", "duckdb", inputs, Location("q.sql"))
     assert analyse(query, inputs).reads == inputs
-
-
-def calls(name):
-    for arguments in ("", "x", "x, y", "x, y, z"):
-        try:
-            yield parse(f"SELECT {name}({arguments})")
-        except (sqlglot.errors.ParseError, IndexError, ValueError):
-            continue
-
-
-def test_the_catalog_knows_every_aggregate_and_volatile_function_of_duckdb():
-    functions = duckdb.sql(
-        "SELECT DISTINCT function_name, function_type, stability, macro_definition FROM duckdb_functions()"
-    )
-    rows = functions.fetchall()
-    aggregates = {name for name, kind, _, _ in rows if kind == "aggregate"}
-    aggregates |= {
-        name
-        for name, kind, _, body in rows
-        if kind == "macro" and aggregates & set(re.findall(r"(\w+)\"?\(", body)) and "SELECT" not in body
-    }
-    harmless = {"error", "sleep_ms", "write_log"}
-    volatile = {name for name, _, stability, _ in rows if stability == "VOLATILE"} - harmless
-    for names, recognise in ((aggregates, catalog.is_aggregate), (volatile, catalog.is_volatile)):
-        assert [name for name in names if not all(any(map(recognise, call.walk())) for call in calls(name))] == []

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from random import Random
 
+from nyc_flows_tests.promise.aggregates import aggregate_calls, as_integer
+
 TIMES = [
     *["{}"] * 6,
     *["CAST({} AS DATE)"] * 3,
@@ -29,6 +31,18 @@ AGGREGATES = [
     "v.abs().sum()",
     "sum(sum(v)) OVER ()",
 ]
+# Each holds v under the key amountUsd. Where letter case can tell keys apart, k is under amountusd.
+DOCUMENT = "json_object('amountUsd', v, 'amountusd', k)"
+MIXED_CASE_KEYS = [
+    f"({DOCUMENT}).amountUsd::BIGINT",
+    f"({DOCUMENT}).amountUsd::BIGINT - ({DOCUMENT}).amountusd::BIGINT",
+    f"({DOCUMENT} ->> '$.amountUsd')::BIGINT",
+    "(to_json({'amountUsd': v}) ->> 'amountUsd')::BIGINT",
+    "(to_json(struct_pack(amountUsd := v))).amountUsd::BIGINT",
+    "({'amountUsd': v}).AMOUNTUSD",
+    "(MAP {'amountUsd': v, 'amountusd': k})['amountUsd']",
+    "(MAP {'amountUsd': v, 'amountusd': k}).amountUsd",
+]
 JOINS = ["JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
 SET_OPERATIONS = ["UNION", "UNION ALL", "UNION ALL", "EXCEPT", "EXCEPT ALL", "INTERSECT", "INTERSECT ALL"]
 
@@ -54,9 +68,17 @@ class Queries:
     def pick(self, *choices):
         return self.random.choice(choices)
 
+    def aggregate(self, usual=AGGREGATES):
+        chance = self.random.random()
+        if chance < 0.2:
+            return as_integer(self.pick(*aggregate_calls()))
+        if chance < 0.35:
+            return f"{self.pick('sum', 'min', 'count')}({self.pick(*MIXED_CASE_KEYS)})"
+        return self.pick(*usual)
+
     def project(self, depth):
         where = self.pick("true", "v > 1", "t IS NOT NULL", "k <> 1 OR u IS NULL", "t >= DATE '2016-02-01'")
-        value = self.pick("v", "v + k", "(v - k).abs()", "1", "unnest([v, k])")
+        value = self.pick("v", "v + k", "(v - k).abs()", "1", "unnest([v, k])", self.pick(*MIXED_CASE_KEYS))
         return f"SELECT {self.time()} AS t, u, k, {value} AS v FROM {self.source(depth)} AS x WHERE {where}"
 
     def join(self, depth):
@@ -80,6 +102,40 @@ class Queries:
             f" {self.pick(*JOINS)} {self.source(depth)} AS {alias} USING (t, k)" for alias in self.pick("r", "rs")
         )
         return f"SELECT t, l.u, k, r.v FROM {self.source(depth)} AS l{joins}"
+
+    def join_using_across_types(self, depth):
+        time, key = self.pick("DATE", "TIMESTAMP", "TIMESTAMP_S"), self.pick("INTEGER", "DOUBLE", "DECIMAL(20, 1)")
+        right = f"(SELECT CAST(t AS {time}) AS t, CAST(k AS {key}) AS k, v AS w FROM {self.source(depth)} AS y) AS r"
+        join = self.pick(*JOINS)
+        joined = self.pick(f"{join} {right} USING (t, k)", f"NATURAL {join} {right}")
+        columns = "CAST(t AS TIMESTAMP) AS t, u, CAST(k AS BIGINT) AS k, w AS v"
+        return f"SELECT {columns} FROM {self.source(depth)} AS l {joined}"
+
+    def grouped_outer_join(self, depth):
+        # The side that an outer join fills with nulls has no key, since every month has such rows.
+        time = self.pick("l.t", "r.t", "coalesce(l.t, r.t)")
+        join = f"{self.source(depth - 1)} AS l {self.pick('LEFT', 'RIGHT', 'FULL')} JOIN {self.source(depth - 1)} AS r"
+        columns = f"{time} AS t, max(l.u) AS u, count(DISTINCT l.k) AS k, count(*) AS v"
+        return f"SELECT {columns} FROM {join} ON l.t = r.t AND l.v = r.v GROUP BY 1"
+
+    def comma_join(self, depth):
+        # A comma binds less tightly than JOIN, so USING takes m.k and never l.k.
+        first, second, third = (self.source(depth - 1) for _ in range(3))
+        join = f"{second} AS m {self.pick(*JOINS)} {third} AS r USING ({self.pick('k, v', 't, k')})"
+        where = f"{self.time('l.')} = {self.time(self.pick('m.', 'r.'))}"
+        return f"SELECT l.t, r.u, l.v AS k, r.v FROM {first} AS l, {join} WHERE {where}"
+
+    def shadowing_alias(self, depth):
+        # In WHERE and GROUP BY a name means the column. In ORDER BY and DISTINCT ON it means the alias.
+        time, source = self.time(), f"{self.source(depth)} AS x"
+        return self.pick(
+            f"SELECT u AS t, t AS u, v AS k, k AS v FROM {source} WHERE k > 0 AND t IS NOT NULL",
+            f"SELECT {time} AS t, u, k % 2 AS k, CAST(sum(v) AS BIGINT) AS v FROM {source} GROUP BY t, u, k",
+            f"SELECT min(t) AS t, max(t) AS u, k % 2 AS k, max(v + k) AS v FROM {source} GROUP BY k HAVING k > 0",
+            f"SELECT u AS t, u, k, count(*) OVER (PARTITION BY t) AS v FROM {source}",
+            f"SELECT DISTINCT ON (t) DATE '2016-01-31' + k::INTEGER AS t, NULL::DATE AS u, k, k AS v FROM {source}",
+            f"FROM (SELECT min(t) AS t, max(u) AS u, -k AS k, max(v) AS v FROM {source} GROUP BY k ORDER BY k LIMIT 2)",
+        )
 
     def filter_join(self, depth):
         join, on = self.pick(
@@ -123,14 +179,15 @@ class Queries:
             f"GROUPING SETS (({time}, k), ({time}))",
             f"GROUPING SETS (({time}, k), (k))",
         )
-        aggregate = self.pick(*(AGGREGATES[:-1] if keys == "ALL" else AGGREGATES))
+        aggregate = self.aggregate(AGGREGATES[:-1] if keys == "ALL" else AGGREGATES)
         columns = f"{time} AS t, max(u) AS u, k, CAST({aggregate} AS BIGINT) AS v"
         source, having = self.source(depth), self.pick("", "", " HAVING count(*) > 1")
         return f"SELECT {columns} FROM {source} AS x GROUP BY {keys}{having}"
 
     def total(self, depth):
-        key, group = self.pick(("k", " GROUP BY k"), ("k % 2", " GROUP BY k % 2"), ("0", ""))
-        columns = f"min(t) AS t, max(u) AS u, {key} AS k, CAST({self.pick(*AGGREGATES)} AS BIGINT) AS v"
+        keys = [("k", " GROUP BY k"), ("k % 2", " GROUP BY k % 2"), ("0", "")]
+        key, group = self.pick(*keys, (self.pick(*MIXED_CASE_KEYS), " GROUP BY 3"))
+        columns = f"min(t) AS t, max(u) AS u, {key} AS k, CAST({self.aggregate()} AS BIGINT) AS v"
         return f"SELECT {columns} FROM {self.source(depth)} AS x{group}"
 
     def distinct(self, depth):
@@ -145,6 +202,7 @@ class Queries:
         condition = self.pick(
             f"v >= (SELECT avg(v) FROM {other})",
             f"v {self.pick('IN', 'NOT IN')} (SELECT k FROM {other} WHERE k IS NOT NULL)",
+            f"t {self.pick('IN', 'NOT IN')} (SELECT t FROM {other})",
             f"EXISTS (SELECT 1 FROM {other} WHERE y.t = x.t AND y.v > x.v)",
             f"v = (SELECT max(v) FROM {other} WHERE y.k = x.k)",
         )
@@ -167,4 +225,5 @@ SHAPES = [
     *[Queries.project, Queries.join, Queries.group, Queries.set_operation] * 2,
     *[Queries.join_using, Queries.filter_join, Queries.asof_join, Queries.window, Queries.total],
     *[Queries.distinct, Queries.subquery, Queries.cte],
+    *[Queries.join_using_across_types, Queries.grouped_outer_join, Queries.comma_join, Queries.shadowing_alias],
 ]

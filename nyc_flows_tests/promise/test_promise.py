@@ -22,7 +22,7 @@ def test_tables_and_exports_equal_plain_duckdb(site, monkeypatch, seed):
 
 
 def test_a_loosened_planner_rule_is_caught(tmp_path, monkeypatch):
-    monkeypatch.setattr(split, "_grouped", lambda select, keys: keys)
+    monkeypatch.setattr(split.Division, "_aggregation", lambda division, aggregation, rows: rows)
     with pytest.raises(AssertionError, match="seed"):
         for seed in range(8):
             Scenario(Site(tmp_path / str(seed)), seed).play(steps=1)

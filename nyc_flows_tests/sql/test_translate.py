@@ -6,9 +6,7 @@ import pytest
 from nyc_flows.dialects.translate import translate
 from nyc_flows.dialects.translate_dialect import DIALECTS as SEMANTICS
 from nyc_flows.model.errors import FlowsError, Location
-from nyc_flows.model.schema import stored_schema
-from nyc_flows.planner.strategy import choose_slicing
-from nyc_flows.sql.analysis import analyse
+from nyc_flows.planner.analysis import analyse
 from nyc_flows_tests.support.dialects import Tables
 
 DIALECTS = ["duckdb", "spark", "databricks", "hive", "snowflake", "bigquery"]
@@ -182,17 +180,12 @@ def test_only_a_zoned_input_gives_a_zoned_output(tables):
     ],
 )
 def test_the_planner_sees_through_rewrites(tables, text, strategy):
-    def describe(sql):
-        relation = tables.connection.sql(sql)
-        return [(str(own), stored.type) for own, stored in zip(relation.types, stored_schema(relation), strict=True)]
-
-    analysis = analyse(tables.translate(text, "spark"), tables.schemas)
-    assert choose_slicing(analysis, tables.schemas, describe).strategy == strategy
+    assert analyse(tables.translate(text, "spark"), tables.schemas).slicing.strategy == strategy
 
 
 def test_current_date_is_not_taken_for_a_column(tables):
     query = tables.translate("SELECT current_date, 1 AS fare FROM {{trips}} WHERE pickup < current_date", "snowflake")
-    assert analyse(query, tables.schemas).uses_today
+    assert analyse(query, tables.schemas).clock
     assert query.columns[0] == ("CURRENT_DATE", "DATE")
 
 

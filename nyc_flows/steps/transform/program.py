@@ -4,19 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
 from typing import Literal
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import ExternalInputs
 from nyc_flows.model.schema import Schema
-from nyc_flows.planner.combine import PARTIALS
+from nyc_flows.planner.analysis import analyse
 from nyc_flows.planner.slicing import Slicing
-from nyc_flows.planner.strategy import choose_slicing
 from nyc_flows.spec.components import Transform
-from nyc_flows.sql.analysis import analyse
-from nyc_flows.sql.describe import describe, gives
 from nyc_flows.sql.query import Query
 from nyc_flows.steps.transform.source import engine_version
 from nyc_flows.transforms.code_digest import code_digest
@@ -71,19 +67,15 @@ def _compile(transform: Transform, inputs: Mapping[str, Schema]) -> Program:
             raise
         return _unplanned(transform, inputs, error)
     analysis = analyse(query, inputs)
-    slicing = choose_slicing(analysis, inputs, partial(describe, inputs))
-    combination = slicing.combination
-    if combination and not gives(query.columns, {**inputs, PARTIALS: combination.partial.columns}, combination.merge):
-        slicing = Slicing.full("an aggregation whose partial results cannot be merged")
-    slicing = _obeying(transform, slicing)
-    clock: Literal["date", "time"] = "time" if "differs between runs" in (slicing.forced_by or "") else "date"
+    slicing = _obeying(transform, analysis.slicing)
+    clock = analysis.clock.resolution if analysis.clock else None
     python = code_digest(transform) if spec.language == "python" else None
     reads = {name: sorted(columns) for name, columns in sorted(analysis.reads.items())}
     divided = sorted(slicing.divided.items())
     code = digest(
         analysis.canonical, query.columns, reads, slicing.strategy, divided, python, engine_version(transform)
     )
-    return Program(query, slicing, analysis.reads, code, analysis.ordered, clock if analysis.uses_today else None)
+    return Program(query, slicing, analysis.reads, code, analysis.ordered, clock)
 
 
 def _unplanned(transform: Transform, inputs: Mapping[str, Schema], refusal: FlowsError) -> Program:
