@@ -1,7 +1,7 @@
 """The planner's entry point: all that the rest of the product needs to know about a query."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.schema import Schema
@@ -15,7 +15,7 @@ from nyc_flows.sql.operators import Operator
 from nyc_flows.sql.query import Query
 from nyc_flows.sql.syntax import Node
 from nyc_flows.sql.usage import columns_read
-from nyc_flows.sql.volatility import ClockUse, Volatility, find_volatility
+from nyc_flows.sql.volatility import ClockUse, clock_use, volatile_function
 
 # A plan takes about 300 bytes for each expression, and a chain of aliases can double their number at every link.
 _MAX_COPIED_EXPRESSIONS = 200_000
@@ -45,44 +45,53 @@ def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
         try:
             tree = binder.parse(query.sql)
         except (UnreadableQueryError, RecursionError):
-            every_column = tuple(column.name for column in query.columns)
-            clock = ClockUse("instant", "the clock", decides_rows=True, columns=every_column)
-            return _not_followed(_TOO_DEEP, query.sql, inputs, Volatility(clock, None), ordered=True)
+            return _not_parsed(query, inputs)
+        is_too_large = syntax.size_with_aliases_expanded(tree) > _MAX_COPIED_EXPRESSIONS
+        clock = clock_use(query, inputs, tree, binder, follow=not is_too_large)
+        not_followed = Analysis(
+            slicing=Slicing.full("aliases that refer to each other too often"),
+            reads=inputs,
+            canonical=_by_text(syntax.exact_form(tree), inputs),
+            ordered=syntax.has_order_by(tree),
+            clock=clock,
+            volatile_function=volatile_function(tree, binder),
+        )
+        if is_too_large:
+            return not_followed
         try:
-            return _followed(query, inputs, tree, binder)
-        except (UnreadableQueryError, RecursionError) as error:
-            reason = _TOO_DEEP if isinstance(error, RecursionError) else str(error)
-            volatility = find_volatility(query, inputs, tree, None, binder)
-            return _not_followed(reason, syntax.exact_form(tree), inputs, volatility, ordered=syntax.has_order_by(tree))
+            return _followed(not_followed, tree, binder.plan(query.sql), inputs, binder)
+        except UnreadableQueryError as error:
+            return replace(not_followed, slicing=Slicing.full(str(error)))
+        except RecursionError:
+            return replace(not_followed, slicing=Slicing.full(_TOO_DEEP))
 
 
-def _followed(query: Query, inputs: Mapping[str, Schema], tree: Node, binder: Binder) -> Analysis:
-    if syntax.size_with_aliases_expanded(tree) > _MAX_COPIED_EXPRESSIONS:
-        raise UnreadableQueryError("aliases that refer to each other too often")
-    root = binder.plan(query.sql)
-    volatility = find_volatility(query, inputs, tree, root, binder)
-    clock = volatility.clock
-    varying = volatility.volatile_function or (clock.function if clock and clock.resolution == "instant" else None)
+def _followed(known: Analysis, tree: Node, root: Operator, inputs: Mapping[str, Schema], binder: Binder) -> Analysis:
+    """`known`, which follows from the syntax tree, improved with what the plan `root` shows."""
+    clock = known.clock
+    varying = known.volatile_function or (clock.function if clock and clock.resolution == "instant" else None)
     if varying:
         slicing = Slicing.full(f"{varying}, which differs between runs")
     else:
         slicing = choose_slicing(tree, root, inputs, binder)
-    reads = columns_read(root, inputs)
-    return Analysis(
-        slicing, reads, _canonical(tree, root), syntax.has_order_by(tree), clock, volatility.volatile_function
-    )
+    timeless_plan = clock.marked_plan if clock else root
+    canonical = _by_meaning(tree, timeless_plan) if timeless_plan else known.canonical
+    return replace(known, slicing=slicing, reads=columns_read(root, inputs), canonical=canonical)
 
 
-def _canonical(tree: Node, root: Operator) -> str:
+def _not_parsed(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
+    clock = ClockUse("instant", "the clock", decides_rows=True, columns=tuple(column.name for column in query.columns))
+    canonical = _by_text(query.sql, inputs)
+    return Analysis(Slicing.full(_TOO_DEEP), inputs, canonical, ordered=True, clock=clock, volatile_function=None)
+
+
+def _by_meaning(tree: Node, root: Operator) -> str:
     """Two queries are the same code if they both parse alike, apart from names, and bind alike."""
     parsed = syntax.exact_form(tree) if syntax.turns_names_into_values(tree) else syntax.nameless_form(tree)
     bound = fingerprints(root)[root]
     return digest(parsed, bound.rows, bound.columns)
 
 
-def _not_followed(
-    reason: str, text: str, inputs: Mapping[str, Schema], volatility: Volatility, *, ordered: bool
-) -> Analysis:
-    # Such a query may take columns by position, so their order is part of its meaning.
-    canonical = digest(text, sorted(inputs.items()))
-    return Analysis(Slicing.full(reason), inputs, canonical, ordered, volatility.clock, volatility.volatile_function)
+def _by_text(text: str, inputs: Mapping[str, Schema]) -> str:
+    # The query may take columns by position, so their order is part of its meaning.
+    return digest(text, sorted(inputs.items()))

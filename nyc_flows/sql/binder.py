@@ -1,7 +1,7 @@
 """Asks DuckDB's own parser and binder about queries over some inputs. No query is run."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -48,6 +48,10 @@ class Binder:
         # A table, so that the plan shows a scan. A view over it, so that names resolve as they do in a run.
         self._connection.execute(f"CREATE OR REPLACE TABLE {table} ({columns}); {define_input(name, f'FROM {table}')}")
         self._inputs[name] = schema
+
+    def define_macros(self, definitions: Iterable[str]) -> None:
+        """Adds macros, each as `name(parameters) AS body`. They hide built-in functions of the same names."""
+        self._connection.execute(";".join(f"CREATE TEMP MACRO {definition}" for definition in definitions))
 
     def parse(self, sql: str) -> Node:
         """The syntax tree of one query."""

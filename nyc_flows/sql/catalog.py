@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.sql.binder import Binder
-from nyc_flows.sql.errors import UnreadableQueryError
 from nyc_flows.sql.syntax import Node, nodes_in
-
-ClockResolution = Literal["day", "instant"]
 
 # DuckDB calls these volatile only to keep the optimiser from moving them. Their results never vary.
 _ONLY_SIDE_EFFECTS = frozenset({"error", "sleep_ms", "write_log"})
@@ -30,16 +27,10 @@ class FunctionCatalog:
     aggregates: frozenset[str]
     volatile: frozenset[str]
     """The functions that can give another result for the same arguments, other than by reading the clock."""
-    clocks: Mapping[str, ClockResolution]
+    clocks: Mapping[str, str]
+    """The functions without arguments that read the clock, each with the type of its result."""
     macros: Mapping[str, list[str]]
     """The body of each overload."""
-
-    def clock_read_by(self, name: str, argument_count: int) -> ClockResolution | None:
-        """How finely a call reads the clock, if it does."""
-        # age(x) counts from the last midnight. The catalog says the same of age(x, y), which reads no clock.
-        if name == "age" and argument_count < 2:
-            return "day"
-        return self.clocks.get(name)
 
 
 @cache
@@ -48,7 +39,7 @@ def function_catalog() -> FunctionCatalog:
     with Duck().connect(only=[]) as connection:
         rows = connection.execute(_FUNCTIONS).fetchall()
     aggregates, volatile = set(), set()
-    clocks: dict[str, ClockResolution] = {}
+    clocks: dict[str, str] = {}
     macros: dict[str, list[str]] = {}
     for name, kind, stability, parameter_count, return_type, body in rows:
         # Functions that only depend on the time zone have this stability too, but they all take arguments.
@@ -58,7 +49,7 @@ def function_catalog() -> FunctionCatalog:
         elif kind == "aggregate":
             aggregates.add(name)
         elif reads_the_session and return_type.startswith(("DATE", "TIME")):
-            clocks[name] = "day" if return_type == "DATE" else "instant"
+            clocks[name] = return_type
         elif stability == "VOLATILE" or (reads_the_session and return_type != "VARCHAR"):
             volatile.add(name)
     return FunctionCatalog(frozenset(aggregates), frozenset(volatile - _ONLY_SIDE_EFFECTS), clocks, macros)
@@ -87,9 +78,5 @@ _parsed_bodies: dict[str, list[Node]] = {}
 
 def _macro_body(body: str, binder: Binder) -> list[Node]:
     if body not in _parsed_bodies:
-        try:
-            _parsed_bodies[body] = binder.parse(f"SELECT {body}")["select_list"]
-        except UnreadableQueryError:
-            # DuckDB cannot parse all that it prints. The bound plan still shows what the macro calls.
-            _parsed_bodies[body] = []
+        _parsed_bodies[body] = binder.parse(f"SELECT {body}")["select_list"]
     return _parsed_bodies[body]

@@ -1,20 +1,23 @@
 """What a query depends on besides its inputs: the clock, and volatile functions such as random().
 
-Both the syntax tree and the plan are searched. The plan shows where a value goes, but the binder evaluates some
-expressions itself, such as the arguments of `range(…)`, and those leave no call in it.
+The query's own plan cannot tell where the clock is used, because the binder works out `now() - INTERVAL 1 DAY` and
+leaves only a constant. So a query that may read the clock is bound once more, with a mark in place of each reading.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
-from nyc_flows.model.schema import Schema
-from nyc_flows.sql.binder import Binder
-from nyc_flows.sql.catalog import ClockResolution, function_catalog, function_name, nodes_with_macros
-from nyc_flows.sql.expressions import Expression, calls_in, referenced_by
+from nyc_flows.model.schema import Schema, literal, quote
+from nyc_flows.sql.binder import Binder, open_binder
+from nyc_flows.sql.catalog import function_catalog, function_name, nodes_with_macros
+from nyc_flows.sql.errors import UnreadableQueryError
+from nyc_flows.sql.expressions import Constant, Expression, calls_in, is_call, referenced_by
 from nyc_flows.sql.operators import Operator, bottom_up
 from nyc_flows.sql.query import Query
-from nyc_flows.sql.syntax import Node, bare_name, nodes_in
+from nyc_flows.sql.syntax import Node, bare_name
+
+ClockResolution = Literal["day", "instant"]
 
 # The parser takes these for columns. The binder calls the function if there is no such column.
 _CLOCK_KEYWORDS = {
@@ -24,7 +27,7 @@ _CLOCK_KEYWORDS = {
     "localtime": "current_localtime",
     "localtimestamp": "current_localtimestamp",
 }
-_EVALUATED_BY_THE_BINDER = ("TABLE_FUNCTION", "LIMIT_MODIFIER", "PIVOT", "STAR")
+_MARK = "reads the clock: "
 
 
 @dataclass(frozen=True)
@@ -39,72 +42,102 @@ class ClockUse:
     """Whether the clock may decide which rows there are, or their order, as it does in a filter."""
     columns: tuple[str, ...]
     """The result's columns whose values may depend on the clock."""
+    marked_plan: Operator | None = None
+    """The query's plan with `is_clock_mark` expressions in place of the clock, if DuckDB can bind that.
+
+    Unlike the query's own plan, it is the same whenever it is made.
+    """
+
+
+def volatile_function(tree: Node, binder: Binder) -> str | None:
+    """A call in the syntax tree, such as `random()`, whose result varies whatever the clock says."""
+    names = map(function_name, nodes_with_macros(tree, binder))
+    return next((f"{name}()" for name in names if name in function_catalog().volatile), None)
+
+
+def clock_use(
+    query: Query, inputs: Mapping[str, Schema], tree: Node, binder: Binder, *, follow: bool
+) -> ClockUse | None:
+    """How the query with the syntax tree `tree` uses the clock, or None if it does not.
+
+    Unless `follow`, the query is not bound, and any reading counts as deciding everything.
+    """
+    readings = [reading for node in nodes_with_macros(tree, binder) if (reading := _reading_in(node))]
+    if not readings:
+        return None
+    plan = _marked_plan(query, inputs) if follow and all(reading.can_be_marked for reading in readings) else None
+    if plan:
+        # This leaves out a column that is merely named `current_date`.
+        expressions = [one for operator in bottom_up(plan) for one in (*operator.columns, *operator.row_expressions)]
+        marked = {_marked_function(call) for call in calls_in(expressions)}
+        readings = [reading for reading in readings if reading.function in marked]
+    if not readings:
+        return None
+
+    finest = next((reading for reading in readings if reading.resolution == "instant"), readings[0])
+    decides_rows, positions = _follow_the_marks(plan) if plan else (True, set(range(len(query.columns))))
+    columns = tuple(query.columns[position].name for position in sorted(positions))
+    return ClockUse(finest.resolution, finest.label, decides_rows, columns, plan)
+
+
+def is_clock_mark(expression: Expression) -> bool:
+    """Whether `expression` stands for a reading of the clock in `ClockUse.marked_plan`."""
+    return _marked_function(expression) is not None
 
 
 @dataclass(frozen=True)
-class Volatility:
-    """What can make a query's result differ between two runs on the same inputs."""
-
-    clock: ClockUse | None
-    volatile_function: str | None
-    """A call such as `random()`, for messages."""
-
-
-@dataclass(frozen=True)
-class _FunctionUse:
-    name: str
-    argument_count: int
+class _ClockReading:
+    function: str
     label: str
+    can_be_marked: bool = True
 
     @property
-    def clock(self) -> ClockResolution | None:
-        return function_catalog().clock_read_by(self.name, self.argument_count)
+    def resolution(self) -> ClockResolution:
+        return "day" if self.function == "age" or function_catalog().clocks[self.function] == "DATE" else "instant"
 
 
-def find_volatility(
-    query: Query, inputs: Mapping[str, Schema], tree: Node, plan: Operator | None, binder: Binder
-) -> Volatility:
-    """`tree` is the query's syntax tree, and `plan` its bound plan if that could be read."""
-    input_columns = {column.name.lower() for schema in inputs.values() for column in schema}
-    uses = list(_uses_in_syntax(tree, input_columns, binder))
-    for operator in bottom_up(plan) if plan else ():
-        uses += _uses_in_plan([*operator.columns, *operator.row_expressions])
-    volatile = next((use.label for use in uses if use.name in function_catalog().volatile), None)
-    finest = next((use for wanted in ("instant", "day") for use in uses if use.clock == wanted), None)
-    if finest is None:
-        return Volatility(None, volatile)
-
-    assert finest.clock
-    evaluated = [node for node in nodes_in(tree) if node.get("type") in _EVALUATED_BY_THE_BINDER]
-    if plan is None or any(use.clock for use in _uses_in_syntax(evaluated, input_columns, binder)):
-        decides_rows, positions = True, set(range(len(query.columns)))
-    else:
-        decides_rows, positions = _follow_the_clock(plan)
-    columns = tuple(query.columns[position].name for position in sorted(positions))
-    return Volatility(ClockUse(finest.clock, finest.label, decides_rows, columns), volatile)
+def _reading_in(node: Node) -> _ClockReading | None:
+    keyword = bare_name(node)
+    if keyword and keyword in _CLOCK_KEYWORDS:
+        return _ClockReading(_CLOCK_KEYWORDS[keyword], keyword)
+    name = function_name(node)
+    # age(x) counts from the last midnight. The catalog cannot tell it from age(x, y), which reads no clock.
+    if name and (name in function_catalog().clocks or (name == "age" and len(node["arguments"]) < 2)):
+        # A call that names the function's schema would pass by the macro that makes the mark.
+        return _ClockReading(name, f"{name}()", can_be_marked=not node["schema"])
+    return None
 
 
-def _uses_in_syntax(tree: Any, input_columns: set[str], binder: Binder) -> Iterator[_FunctionUse]:
-    for node in nodes_with_macros(tree, binder):
-        if name := function_name(node):
-            yield _FunctionUse(name, len(node["arguments"]), f"{name}()")
-        elif (keyword := bare_name(node)) in _CLOCK_KEYWORDS and keyword not in input_columns:
-            yield _FunctionUse(_CLOCK_KEYWORDS[keyword], 0, keyword)
+def _marked_plan(query: Query, inputs: Mapping[str, Schema]) -> Operator | None:
+    """A mark is a call of error(), which the binder leaves alone. Where it must know the value, binding fails."""
+
+    def mark(function: str, type_: str) -> str:
+        return f"CAST(error({literal(_MARK + function)}) AS {type_})"
+
+    macros = [f"{quote(name)}() AS {mark(name, type_)}" for name, type_ in function_catalog().clocks.items()]
+    macros.append(f"age(x) AS {mark('age', 'INTERVAL')}, (x, y) AS system.main.age(x, y)")
+    with open_binder(inputs) as binder:
+        binder.define_macros(macros)
+        try:
+            return binder.plan(query.sql)
+        except (UnreadableQueryError, RecursionError):
+            return None
 
 
-def _uses_in_plan(expressions: Iterable[Expression]) -> Iterator[_FunctionUse]:
-    return (_FunctionUse(call.name, len(call.operands), f"{call.name}()") for call in calls_in(expressions))
+def _marked_function(expression: Expression) -> str | None:
+    message = expression.operands[0] if is_call(expression, "error") else None
+    if isinstance(message, Constant) and message.text and message.text.startswith(_MARK):
+        return message.text.removeprefix(_MARK)
+    return None
 
 
-def _follow_the_clock(root: Operator) -> tuple[bool, set[int]]:
+def _follow_the_marks(root: Operator) -> tuple[bool, set[int]]:
     """Whether the clock reaches anything that decides rows, and the positions of the columns that it reaches."""
     reached: dict[Operator, set[int]] = {}
 
     def reaches(operator: Operator, expressions: Iterable[Expression]) -> bool:
         sources = map(operator.locate, referenced_by(expressions))
-        return any(at in reached[child] for child, at in sources) or any(
-            use.clock for use in _uses_in_plan(expressions)
-        )
+        return any(at in reached[child] for child, at in sources) or any(map(is_clock_mark, calls_in(expressions)))
 
     decides_rows = False
     for operator in bottom_up(root):

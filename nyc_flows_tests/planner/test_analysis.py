@@ -9,7 +9,7 @@ import pytest
 from nyc_flows.model.schema import Column
 from nyc_flows.planner.analysis import analyse
 from nyc_flows.sql.binder import open_binder
-from nyc_flows.sql.catalog import function_catalog
+from nyc_flows.sql.catalog import function_catalog, nodes_with_macros
 from nyc_flows.sql.expressions import calls_in
 from nyc_flows.sql.lineage import column_origins
 from nyc_flows.sql.operators import bottom_up
@@ -24,10 +24,14 @@ def analysed(events, sql):
     ("sql", "resolution", "decides_rows", "columns"),
     [
         ("SELECT v, now() AS at FROM @ev", "instant", False, ("at",)),
-        ("SELECT max(at) AS at, 1 AS n FROM (SELECT localtimestamp AS at FROM @ev)", "instant", False, ("at",)),
+        ("SELECT max(seen) AS at, 1 AS n FROM (SELECT localtimestamp AS seen FROM @ev)", "instant", False, ("at",)),
         ("SELECT v, age(t) AS since FROM @ev", "day", False, ("since",)),
         ("SELECT list_filter([t], lambda x: x < today()) AS past FROM @ev", "day", False, ("past",)),
         ("SELECT v FROM @ev WHERE t < current_date", "day", True, ()),
+        ("SELECT v, now() AS at FROM @ev WHERE t < current_date - 7", "instant", True, ("at",)),
+        ("SELECT v, year(current_timestamp) AS y, today() AS d FROM @ev", "instant", False, ("y", "d")),
+        ("SELECT current_time AS a, localtime AS b, v FROM @ev", "instant", False, ("a", "b")),
+        ("SELECT v FROM @ev WHERE t < system.main.today() - 1", "day", True, ("v",)),
         ("SELECT v FROM (SELECT v, ago(INTERVAL 1 DAY) AS since FROM @ev) WHERE since > 'epoch'", "instant", True, ()),
         ("SELECT v FROM @ev, range(current_date - 1, current_date, INTERVAL 1 DAY)", "day", True, ("v",)),
     ],
@@ -42,10 +46,23 @@ def test_a_function_of_the_time_zone_reads_no_clock(events):
     assert (analysis.clock, analysis.volatile_function, analysis.slicing.strategy) == (None, None, "map")
 
 
+def test_a_column_named_like_the_clock_is_not_the_clock(events):
+    named = "(SELECT day AS current_date FROM @days)"
+    assert analysed(events, f"SELECT current_date + 1 AS x FROM {named}").clock is None
+    assert analysed(events, f"SELECT current_date + 1 AS x FROM @ev UNION ALL FROM {named}").clock
+
+
+def test_every_macro_of_duckdb_can_be_looked_into():
+    with open_binder({}) as binder:
+        for name in function_catalog().macros:
+            call = {"class": "FUNCTION", "function_name": name}
+            assert len(list(nodes_with_macros(call, binder))) > 1, name
+
+
 def test_the_catalog_knows_every_volatile_function_of_duckdb():
     listed = duckdb.sql("SELECT function_name FROM duckdb_functions() WHERE stability = 'VOLATILE'").fetchall()
     assert {name for (name,) in listed} - function_catalog().volatile == {"error", "sleep_ms", "write_log"}
-    assert function_catalog().clocks.items() >= {"today": "day", "now": "instant"}.items()
+    assert function_catalog().clocks.items() >= {"today": "DATE", "now": "TIMESTAMP WITH TIME ZONE"}.items()
 
 
 @pytest.mark.parametrize(
@@ -75,6 +92,8 @@ def test_another_meaning_is_other_code(events, one, other):
     [
         ("SELECT a.* FROM @ev a JOIN @zones b ON a.k = b.k", "select x.* from @ev x inner join @zones y on (x.K=y.K)"),
         ("SELECT k, SUM(e.v)::INT AS n FROM @ev e GROUP BY k", "select k, sum(v)::int n from @ev group by K -- why"),
+        ("FROM @ev a WHERE a.t > now() - INTERVAL 1 DAY", "FROM @ev b WHERE t > now() - INTERVAL 1 DAY"),
+        ("SELECT ago(INTERVAL 1 DAY) AS since", "SELECT ago(INTERVAL 1 DAY) AS since"),
         ("FROM range(now(), now(), INTERVAL 1 DAY)", "FROM range(now(), now(), INTERVAL 1 DAY)"),
     ],
 )

@@ -54,7 +54,7 @@ COMBINE = [
     "SELECT s.upper(), v.avg(), e.v.max(), count() FROM @ev AS e GROUP BY ALL",
     "SELECT k, list_transform([1], lambda k: k + 1), sum(v) FROM @ev GROUP BY k",
     "SELECT typeof(sum(v)), sum(v) // 3, avg(v) FILTER (k > 0) FROM @ev",
-    "SELECT k, sum(v), (SELECT count(*) FROM @zones AS z WHERE z.k = e.k) FROM @ev AS e GROUP BY k",
+    "SELECT k, sum(v) FROM @ev GROUP BY k HAVING k IN (SELECT k FROM @zones)",
     "SELECT x, sum(v) FROM @ev, unnest(l) AS u(x) GROUP BY x",
     "WITH a AS (FROM @ev), unused AS (FROM @days) FROM (WITH a AS (FROM a WHERE v > 1) SELECT sum(v) FROM a)",
     f"FROM {TOTALS} AS a, {TOTALS} AS b",

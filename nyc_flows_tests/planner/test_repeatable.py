@@ -21,7 +21,7 @@ def joined_to(side):
         ("FROM @zones LIMIT 2", "LIMIT"),
         ("FROM @zones ORDER BY k OFFSET 2", "OFFSET"),
         ("FROM @zones ORDER BY k, name COLLATE nocase LIMIT 2", "LIMIT"),
-        ("SELECT k FROM @zones GROUP BY k ORDER BY count(*) LIMIT 2", "LIMIT"),
+        ("SELECT k FROM @zones GROUP BY k ORDER BY count(DISTINCT name) LIMIT 2", "LIMIT"),
         ("SELECT DISTINCT ON (k) * FROM @zones", "DISTINCT ON"),
         ("SELECT k, any_value(name) FROM @zones GROUP BY k", "ANY_VALUE"),
         ("SELECT string_agg(name ORDER BY k) FROM @zones", "STRING_AGG"),
