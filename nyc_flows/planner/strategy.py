@@ -31,7 +31,7 @@ def choose_slicing(tree: Node, root: Operator, inputs: Mapping[str, Schema], bin
             return by_month
         if by_slice:
             return by_slice
-    return search.combine(tree, binder) or Slicing.full(search.reasons[0])
+    return search.combine(tree, binder) or Slicing.full(search.open_choice or search.reasons[0])
 
 
 class _StrategySearch:
@@ -45,6 +45,8 @@ class _StrategySearch:
         self.names = sorted(inputs_of(root), key=lambda name: not _time_columns(inputs[name]))
         self.reasons: list[str] = []
         """The most telling comes first."""
+        self.open_choice: str | None = None
+        """A sample or the like that stopped a division. It is the likeliest surprise, so it outranks `reasons`."""
 
     def by_month(self) -> Slicing | None:
         times = {name: _time_columns(self._reads[name]) for name in self.names}
@@ -87,7 +89,7 @@ class _StrategySearch:
         try:
             return Division(divided, self._choices).prove(operator)
         except NotRepeatableError as error:
-            self.reasons.insert(0, str(error))
+            self.open_choice = self.open_choice or str(error)
         except NotSplitError as error:
             self.reasons.append(str(error))
         return None

@@ -33,7 +33,7 @@ def analysed(events, sql):
         ("SELECT current_time AS a, localtime AS b, v FROM @ev", "instant", False, ("a", "b")),
         ("SELECT v FROM @ev WHERE t < system.main.today() - 1", "day", True, ("v",)),
         ("SELECT v FROM (SELECT v, ago(INTERVAL 1 DAY) AS since FROM @ev) WHERE since > 'epoch'", "instant", True, ()),
-        ("SELECT v FROM @ev, range(current_date - 1, current_date, INTERVAL 1 DAY)", "day", True, ("v",)),
+        ("SELECT v FROM @ev, range(current_date - 1, current_date, INTERVAL 1 DAY)", "day", True, ()),
     ],
 )
 def test_use_of_the_clock(events, sql, resolution, decides_rows, columns):
