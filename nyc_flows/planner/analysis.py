@@ -69,7 +69,7 @@ def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
 def _followed(known: Analysis, tree: Node, root: Operator, inputs: Mapping[str, Schema], binder: Binder) -> Analysis:
     """`known`, which follows from the syntax tree, improved with what the plan `root` shows."""
     clock = known.clock
-    varying = known.volatile_function or (clock.function if clock and clock.resolution == "instant" else None)
+    varying = known.volatile_function or (clock.function if clock and clock.resolution == "time" else None)
     if varying:
         slicing = Slicing.full(f"{varying}, which differs between runs")
     else:
@@ -80,7 +80,7 @@ def _followed(known: Analysis, tree: Node, root: Operator, inputs: Mapping[str, 
 
 
 def _not_parsed(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
-    clock = ClockUse("instant", "the clock", decides_rows=True, columns=tuple(column.name for column in query.columns))
+    clock = ClockUse("time", "the clock", decides_rows=True, columns=tuple(column.name for column in query.columns))
     canonical = _by_text(query.sql, inputs)
     return Analysis(Slicing.full(_TOO_DEEP), inputs, canonical, ordered=True, clock=clock, volatile_function=None)
 

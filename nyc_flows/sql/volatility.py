@@ -17,7 +17,7 @@ from nyc_flows.sql.operators import Operator, bottom_up
 from nyc_flows.sql.query import Query
 from nyc_flows.sql.syntax import Node, bare_name
 
-ClockResolution = Literal["day", "instant"]
+ClockResolution = Literal["date", "time"]
 
 # The parser takes these for columns. The binder calls the function if there is no such column.
 _CLOCK_KEYWORDS = {
@@ -35,7 +35,7 @@ class ClockUse:
     """How a query uses the clock."""
 
     resolution: ClockResolution
-    """`day` if it reads only the date, as `current_date` does, and `instant` if it reads the time of day."""
+    """`date` if it reads only the date, as `current_date` does, and `time` if it reads the time of day."""
     function: str
     """A call with that resolution, for messages."""
     decides_rows: bool
@@ -74,7 +74,7 @@ def clock_use(
     if not readings:
         return None
 
-    finest = next((reading for reading in readings if reading.resolution == "instant"), readings[0])
+    finest = next((reading for reading in readings if reading.resolution == "time"), readings[0])
     decides_rows, positions = _follow_the_marks(plan) if plan else (True, set(range(len(query.columns))))
     columns = tuple(query.columns[position].name for position in sorted(positions))
     return ClockUse(finest.resolution, finest.label, decides_rows, columns, plan)
@@ -93,7 +93,7 @@ class _ClockReading:
 
     @property
     def resolution(self) -> ClockResolution:
-        return "day" if self.function == "age" or function_catalog().clocks[self.function] == "DATE" else "instant"
+        return "date" if self.function == "age" or function_catalog().clocks[self.function] == "DATE" else "time"
 
 
 def _reading_in(node: Node) -> _ClockReading | None:

@@ -23,17 +23,17 @@ def analysed(events, sql):
 @pytest.mark.parametrize(
     ("sql", "resolution", "decides_rows", "columns"),
     [
-        ("SELECT v, now() AS at FROM @ev", "instant", False, ("at",)),
-        ("SELECT max(seen) AS at, 1 AS n FROM (SELECT localtimestamp AS seen FROM @ev)", "instant", False, ("at",)),
-        ("SELECT v, age(t) AS since FROM @ev", "day", False, ("since",)),
-        ("SELECT list_filter([t], lambda x: x < today()) AS past FROM @ev", "day", False, ("past",)),
-        ("SELECT v FROM @ev WHERE t < current_date", "day", True, ()),
-        ("SELECT v, now() AS at FROM @ev WHERE t < current_date - 7", "instant", True, ("at",)),
-        ("SELECT v, year(current_timestamp) AS y, today() AS d FROM @ev", "instant", False, ("y", "d")),
-        ("SELECT current_time AS a, localtime AS b, v FROM @ev", "instant", False, ("a", "b")),
-        ("SELECT v FROM @ev WHERE t < system.main.today() - 1", "day", True, ("v",)),
-        ("SELECT v FROM (SELECT v, ago(INTERVAL 1 DAY) AS since FROM @ev) WHERE since > 'epoch'", "instant", True, ()),
-        ("SELECT v FROM @ev, range(current_date - 1, current_date, INTERVAL 1 DAY)", "day", True, ()),
+        ("SELECT v, now() AS at FROM @ev", "time", False, ("at",)),
+        ("SELECT max(seen) AS at, 1 AS n FROM (SELECT localtimestamp AS seen FROM @ev)", "time", False, ("at",)),
+        ("SELECT v, age(t) AS since FROM @ev", "date", False, ("since",)),
+        ("SELECT list_filter([t], lambda x: x < today()) AS past FROM @ev", "date", False, ("past",)),
+        ("SELECT v FROM @ev WHERE t < current_date", "date", True, ()),
+        ("SELECT v, now() AS at FROM @ev WHERE t < current_date - 7", "time", True, ("at",)),
+        ("SELECT v, year(current_timestamp) AS y, today() AS d FROM @ev", "time", False, ("y", "d")),
+        ("SELECT current_time AS a, localtime AS b, v FROM @ev", "time", False, ("a", "b")),
+        ("SELECT v FROM @ev WHERE t < system.main.today() - 1", "date", True, ("v",)),
+        ("SELECT v FROM (SELECT v, ago(INTERVAL 1 DAY) AS since FROM @ev) WHERE since > 'epoch'", "time", True, ()),
+        ("SELECT v FROM @ev, range(current_date - 1, current_date, INTERVAL 1 DAY)", "date", True, ()),
     ],
 )
 def test_use_of_the_clock(events, sql, resolution, decides_rows, columns):
