@@ -1,7 +1,7 @@
 """What DataFrame code imports: `from nyc_flows import functions as F`.
 
-It holds PySpark's functions and types, `Window`, and the names for annotations. They are PySpark's own while the code
-has a real Spark session.
+It holds the functions and types of PySpark, `Window`, and the classes for annotations. In Snowpark code it holds
+Snowpark's instead. While the code has a real Spark session, they are PySpark's own.
 """
 
 from typing import Any

@@ -15,6 +15,7 @@ from nyc_flows.model.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.spec.references import replace_references
 from nyc_flows.sql.query import view_name
+from nyc_flows.transforms.dataframe.detect import why_snowpark
 from nyc_flows.transforms.dataframe.namespace import give_names, pyspark_names
 from nyc_flows.transforms.user_code import user_function
 
@@ -28,8 +29,11 @@ _TODAY = re.compile(r"current_date|curdate|current_timestamp|\bnow\s*\(|\btoday\
 
 def runs_on_spark(transform: Transform) -> bool:
     """Whether Spark itself can execute it. Anything else keeps its meaning only in DuckDB."""
-    is_spark_sql = transform.spec.language == "sql" and transform.dialect in ("spark", "databricks")
-    return transform.engine.type == "spark" and (is_spark_sql or transform.spec.language == "python")
+    if transform.engine.type != "spark":
+        return False
+    if transform.spec.language == "python":
+        return why_snowpark(transform) is None
+    return transform.spec.language == "sql" and transform.dialect in ("spark", "databricks")
 
 
 def may_run_unplanned(transform: Transform) -> bool:

@@ -61,7 +61,7 @@ def test_switching_engine_recomputes_to_an_equal_table(rides):
 
 
 def test_dataframe_code_is_still_incremental_and_keeps_its_order(rides):
-    code = "def transform(session, inputs): return inputs[0].with_column('twice', F.col('fare') * 2)"
+    code = "def transform(session, inputs): return inputs[0].withColumn('twice', F.col('fare') * 2)"
     rides.write("team/f/t.py", code)
     declare(rides, "python: t.py, inputs: rides")
     assert rides.build()["f.t"].strategy == "map"

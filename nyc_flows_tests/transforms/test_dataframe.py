@@ -41,20 +41,6 @@ def test_snowpark_spells_columns_and_windows_its_own_way(site):
 
 
 @pytest.mark.parametrize(
-    ("imports", "result", "message"),
-    [
-        ("", "a.union(a).with_column('x', F.lit(1))", "Write union_all"),
-        ("import snowflake.snowpark", "a.unionByName(a)", "Write union_all"),
-        ("import snowflake.snowpark.functions as S", "a.select(S.to_date('Id', 'yyyy-mm-dd'))", "Snowpark's to_date"),
-    ],
-)
-def test_what_snowpark_means_otherwise_is_refused(site, imports, result, message):
-    code = f"{imports}\ndef transform(session, inputs): a = inputs[0]; return {result}"
-    with pytest.raises(FlowsError, match=message):
-        evaluate(python(site, code), INPUTS)
-
-
-@pytest.mark.parametrize(
     "imports",
     [
         "from nyc_flows.functions import col",

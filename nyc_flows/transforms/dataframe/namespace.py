@@ -1,56 +1,79 @@
-"""The names that DataFrame code imports, from whichever library is running it."""
+"""The names that DataFrame code imports. They come from whichever library is running the code."""
 
 import builtins
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from nyc_flows.model.errors import FlowsError, suggest
 
-_COMPILED = (
-    "nyc_flows.transforms.dataframe.builtin",
-    "sqlframe.base.functions",
-    "sqlframe.base.window",
-    "sqlframe.base.types",
+
+@dataclass(frozen=True)
+class FrameLibrary:
+    """Where the functions, types and classes of DataFrame code come from."""
+
+    modules: tuple[str, ...]
+    """The first that has a name gives it. A module gives its dictionary NAMES, or else its public attributes."""
+    stands_in_for: str | None
+    """The package whose imports it answers, so that the package need not be installed."""
+
+
+COMPILED_PYSPARK = FrameLibrary(
+    modules=(
+        "nyc_flows.transforms.dataframe.pyspark.functions",
+        "sqlframe.base.functions",
+        "sqlframe.base.window",
+        "sqlframe.base.types",
+    ),
+    stands_in_for="pyspark.sql",
 )
-_PYSPARK = ("pyspark.sql.functions", "pyspark.sql.types", "pyspark.sql")
-# Snowpark's functions that mean something else in PySpark, and the number of arguments from which they do.
-_OTHER_IN_SNOWPARK = {
-    **dict.fromkeys(["concat_ws", "dayofweek", "greatest", "least", "initcap", "split", "last_value"], 1),
-    **dict.fromkeys(["to_char", "to_varchar", "to_date", "to_timestamp", "dateadd", "datediff"], 2),
-}
+SNOWPARK = FrameLibrary(modules=("nyc_flows.transforms.dataframe.snowpark.names",), stands_in_for="snowflake.snowpark")
+_REAL_PYSPARK = FrameLibrary(modules=("pyspark.sql.functions", "pyspark.sql.types", "pyspark.sql"), stands_in_for=None)
 
-_libraries: ContextVar[tuple[str, ...]] = ContextVar("libraries", default=_COMPILED)
+_SUBMODULES = ("sql", "snowpark", "functions", "types", "window", "session", "dataframe")
 
-
-def look_up(name: str) -> Any:
-    if name.startswith("_") and name != "__all__":
-        raise AttributeError(name)
-    modules = [import_module(library) for library in _libraries.get()]
-    public = {key: module for module in reversed(modules) for key in vars(module) if not key.startswith("_")}
-    if name == "__all__":
-        return [key for key, module in public.items() if callable(getattr(module, key))]
-    name = "SparkSession" if name == "Session" else name
-    if name not in public:
-        raise AttributeError(f"There is no function '{name}'.{suggest(name, public)}")
-    return getattr(public[name], name)
+_library: ContextVar[FrameLibrary] = ContextVar("library", default=COMPILED_PYSPARK)
 
 
 @contextmanager
-def pyspark_names() -> Iterator[None]:
-    token = _libraries.set(_PYSPARK)
+def names_from(library: FrameLibrary) -> Iterator[None]:
+    """Makes `library` the source of names inside the block."""
+    token = _library.set(library)
     try:
         yield
     finally:
-        _libraries.reset(token)
+        _library.reset(token)
+
+
+def pyspark_names() -> AbstractContextManager[None]:
+    """Makes the real PySpark the source of names inside the block, for code that runs on Spark."""
+    return names_from(_REAL_PYSPARK)
+
+
+def look_up(name: str) -> Any:
+    """A function, type or class of the current library, as a module's __getattr__ must give it."""
+    if name.startswith("_") and name != "__all__":
+        raise AttributeError(name)
+    names = _names_of(_library.get())
+    if name == "__all__":
+        return [known for known, value in names.items() if callable(value)]
+    if name == "Session" and name not in names:
+        return names["SparkSession"]
+    if name in names:
+        return names[name]
+    if _library.get() is SNOWPARK:
+        # Pasted code often imports more than it calls, so only a call is an error.
+        return partial(_unsupported, f"Snowpark's {name} is not supported.{suggest(name, names)}")
+    raise AttributeError(f"There is no function '{name}'.{suggest(name, names)}")
 
 
 def give_names(module: ModuleType) -> None:
-    """Lets a function pasted from Snowpark or PySpark run, with its imports or without them."""
+    """Lets a function that was pasted from Snowpark or PySpark run, with its imports or without them."""
     vars(module).update(
         {name: look_up(name) for name in ("Session", "SparkSession", "DataFrame", "Window")},
         F=import_module("nyc_flows.functions"),
@@ -59,34 +82,33 @@ def give_names(module: ModuleType) -> None:
     )
 
 
-class _StandIn(ModuleType):
-    """Takes the place of Snowpark, and of a PySpark that is not running."""
+def _names_of(library: FrameLibrary) -> dict[str, Any]:
+    names: dict[str, Any] = {}
+    for module in map(import_module, reversed(library.modules)):
+        attributes = vars(module).get("NAMES") or vars(module)
+        names |= {name: value for name, value in attributes.items() if not name.startswith("_")}
+    return names
+
+
+def _unsupported(message: str, *_args: object, **_options: object) -> NoReturn:
+    raise FlowsError(message)
+
+
+class _StandInModule(ModuleType):
+    """Takes the place of a module of Snowpark, or of a PySpark that is not running."""
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("sql", "snowpark", "functions", "types", "window") and not self.__name__.endswith("functions"):
-            return _StandIn(f"{self.__name__}.{name}")
-        if name in _OTHER_IN_SNOWPARK and self.__name__.startswith("snowflake"):
-            return partial(_as_in_snowpark, name)
+        if name in _SUBMODULES and not self.__name__.endswith("functions"):
+            return _StandInModule(f"{self.__name__}.{name}")
         return look_up(name)
 
 
-def imports_snowpark(function: Callable[..., Any]) -> bool:
-    return "__snowpark__" in getattr(function, "__globals__", ())
-
-
-def _as_in_snowpark(name: str, *args: object, **options: object) -> Any:
-    if len(args) + len(options) < _OTHER_IN_SNOWPARK[name]:
-        return look_up(name)(*args, **options)
-    raise FlowsError(
-        f"Snowpark's {name} differs from PySpark's, which is the one here. Import that from nyc_flows.functions, "
-        "or write SQL in the snowflake dialect."
-    )
-
-
 def _import(name: str, scope: Any = None, local: Any = None, fromlist: Sequence[str] = (), level: int = 0) -> Any:
-    packages = ("snowflake.snowpark.",) if _libraries.get() is _PYSPARK else ("snowflake.snowpark.", "pyspark.sql.")
-    if level == 0 and f"{name}.".startswith(packages):
-        if scope is not None and name.startswith("snowflake"):
-            scope["__snowpark__"] = True
-        return _StandIn(name if fromlist else name.partition(".")[0])
+    """The __import__ of the user's modules."""
+    package = _library.get().stands_in_for
+    wanted = [name, *(f"{name}.{item}" for item in fromlist or ())]
+    if package and level == 0 and any(f"{module}.".startswith(f"{package}.") for module in wanted):
+        return _StandInModule(name if fromlist else name.partition(".")[0])
+    if _library.get() is SNOWPARK and name.partition(".")[0] == "pyspark":
+        raise FlowsError("This code imports both Snowpark and PySpark, whose calls mean different things. Keep one.")
     return builtins.__import__(name, scope, local, fromlist, level)

@@ -1,0 +1,1 @@
+"""Snowpark's DataFrame interface. It writes the Snowflake SQL that Snowpark would send to the server."""
