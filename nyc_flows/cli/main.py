@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from nyc_flows import __version__
-from nyc_flows.cli import catalog, init, rows, run, status, upkeep
+from nyc_flows.cli import catalog, init, rows, run, status, upkeep, verify
 from nyc_flows.cli.interrupt import interruptible
 from nyc_flows.cli.output import inert
 from nyc_flows.model.errors import FlowsError, ProjectError
@@ -32,12 +32,13 @@ for command in (
     *(init.init, run.run, run.dev, status.plan, status.status),
     *(rows.query, rows.preview, rows.rejects),
     *(catalog.schema, catalog.history, catalog.lineage, catalog.feeds),
-    *(upkeep.validate, upkeep.connections, upkeep.clean),
+    *(upkeep.validate, verify.verify, upkeep.connections, upkeep.clean),
 ):
     cli.add_command(command)
 
 
 def main() -> None:
+    """Runs the command line. An error in the project or the call exits with 2, and any other error with 1."""
     # Importing Dagster makes so many objects that collecting them, on the way and at exit, is a third of a short run.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)

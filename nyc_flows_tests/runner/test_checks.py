@@ -1,5 +1,9 @@
+from datetime import UTC, datetime
+
 import pytest
 
+from nyc_flows.model import clock
+from nyc_flows.model.errors import CheckError
 from nyc_flows.runner.check_queries import check_names
 
 JANUARY = "id,kind,fare\n1,a,5\n2,b,6\n"
@@ -94,3 +98,17 @@ def test_rejected_rows_raise_a_warning(site):
 def test_names_are_unique(site):
     checked(site, "[{expect: fare > 0}, {expect: fare < 0}, {expect: fare = 0}]")
     assert len({name for name, _ in check_names(site.load().find("rides"))}) == 3
+
+
+@pytest.mark.parametrize("today", ["now()", "current_date", "ago(INTERVAL 0 DAY)"])
+def test_a_check_that_reads_the_clock_runs_again_each_day(site, monkeypatch, today):
+    checked(site, f"[{{expect: \"DATE '2016-01-10' > {today}\"}}]")
+    site.write("src/2016-01.csv", JANUARY)
+    monkeypatch.setattr(clock, "now", lambda: datetime(2016, 1, 9, 8, tzinfo=UTC))
+    site.build()
+    monkeypatch.setattr(clock, "now", lambda: datetime(2016, 1, 9, 23, tzinfo=UTC))
+    assert not site.statuses()["rides"].due
+    monkeypatch.setattr(clock, "now", lambda: datetime(2016, 1, 10, 1, tzinfo=UTC))
+    assert site.statuses()["rides"].reasons == ("a check reads the clock, and the day changed",)
+    error = site.run()["f.rides"].exception
+    assert isinstance(error, CheckError) and error.results[0].failing_rows == 2

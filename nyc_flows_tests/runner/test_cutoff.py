@@ -1,5 +1,6 @@
 """What each kind of change recomputes."""
 
+import json
 import shutil
 from datetime import UTC, datetime
 
@@ -218,3 +219,8 @@ def test_a_rowwise_pandas_function_gets_only_the_changed_slice(built):
     built.build()
     assert built.content("f.scored").columns[-1].type == "BIGINT"
     assert built.rows("f.scored", "SELECT sum(score) FROM t") == [(41,)]
+
+
+def test_a_merge_with_no_new_partial_result_counts_as_the_number_one(built):
+    (built.root / "src/rides/2016-02.csv").unlink()
+    assert json.dumps(computed(built)) == '{"totals": 1}'

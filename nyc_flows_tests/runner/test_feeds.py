@@ -2,12 +2,14 @@
 
 import json
 import threading
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from nyc_flows.inspection.feeds import catalog
 from nyc_flows.model.errors import ProjectError
+from nyc_flows.runner import failures
 from nyc_flows_tests.support.site import PROJECT
 
 PUBLISHER = """
@@ -29,14 +31,23 @@ def mesh(site):
     return site
 
 
+class Posts(list):
+    """The paths and texts that the server accepted. While `refusal` is set, it answers with that status."""
+
+    refusal = None
+
+
 @pytest.fixture
 def webhook():
-    posts = []
+    posts = Posts()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            posts.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]))
-            self.send_response(200)
+            text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+            if not posts.refusal:
+                posts.append((self.path, text))
+            self.send_response(posts.refusal or 200)
+            self.send_header("Retry-After", "0")
             self.end_headers()
 
         def log_message(self, *_):
@@ -144,3 +155,47 @@ def test_a_failure_and_its_recovery_are_posted_once_to_each_affected_flow(mesh, 
     for _ in range(2):
         mesh.build()
     assert sorted(posts) == [(path, "park.days has recovered.") for path in ("/far", "/near", "/owner")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "days"),
+    [
+        ("transform: {days: {checks: [{expect: rain > 0}]}}", DAYS),
+        ("", DAYS + " WHERE CAST(note AS INT) > 0"),
+        ("transform: {other: {pandas: fail.py, inputs: raw}}", DAYS),
+        ("write: {out: {input: raw, connection: db, table: t, sync: merge, keys: note}}", DAYS),
+        ("bad row", DAYS),
+    ],
+)
+def test_a_post_quotes_no_cell(mesh, webhook, settings, days):
+    url, posts = webhook
+    more = f"  hook: {{type: webhook, url: '{url}'}}\n  db: {{type: duckdb, path: w.duckdb, access: read_write}}\n"
+    mesh.write("project.yaml", PROJECT + more)
+    mesh.write(
+        "src/weather.csv", "day,rain,wind,note\n2016-01-05,0.0,31337,classified\n2016-01-06,0.0,31337,classified\n"
+    )
+    mesh.write("weather/park/fail.py", "def transform(inputs):\n    raise ValueError(inputs[0].note[0])")
+    declared = PUBLISHER.replace("csv}", "csv, schema: {note: int}}") if settings == "bad row" else PUBLISHER + settings
+    mesh.flow(declared + "\nnotify: hook", at="weather/park", days=days)
+    (error,) = [outcome.error for outcome in mesh.run().values() if outcome.error]
+    ((_, text),) = posts
+    assert "classified" in error or "31337" in error
+    assert "classified" not in text and "31337" not in text
+
+
+def test_a_recovery_that_a_webhook_refuses_is_posted_later(mesh, webhook, monkeypatch):
+    url, posts = webhook
+    mesh.write("project.yaml", PROJECT + f"  hook: {{type: webhook, url: '{url}'}}\n")
+    mesh.flow(PUBLISHER + "notify: hook", at="weather/park", days="SELECT nonsense FROM {{raw}}")
+    mesh.run()
+    posts.refusal = 429
+    mesh.write("weather/park/days.sql", DAYS)
+    mesh.build()
+    assert (mesh.statuses()["days"].state, mesh.statuses()["days"].due, len(posts)) == ("up_to_date", False, 1)
+
+    posts.refusal = None
+    monkeypatch.setattr(failures, "_FIRST_WAIT", timedelta(0))
+    assert mesh.statuses()["days"].due
+    mesh.build()
+    assert [text for _, text in posts[1:]] == ["park.days has recovered."]
+    assert not mesh.statuses()["days"].due
