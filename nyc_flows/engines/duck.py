@@ -24,6 +24,8 @@ _idle: defaultdict[tuple["Duck", bool], deque[_Instance]] = defaultdict(deque)
 
 @dataclass(frozen=True)
 class Duck:
+    """The settings from which DuckDB connections are made. It can be pickled, so it travels with a task."""
+
     memory_mb: int = 1600
     spills_at_once: bool = False
     shares_cores: bool = False

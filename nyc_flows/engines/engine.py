@@ -19,8 +19,10 @@ _CONCURRENT_TASKS = 2
 
 
 class Engine(Protocol):
+    """Runs tasks somewhere, each with DuckDB connections of its own."""
+
     def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
-        """Each task's result, in order. The first fault is raised as the task raised it."""
+        """Each task's result, in order. The first error is raised as the task raised it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Large(Generic[T]):
 
 @dataclass(frozen=True)
 class LocalEngine:
+    """Runs tasks in this process: small ones two at a time, and large ones alone with all of the memory."""
+
     memory_mb: int
 
     def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
@@ -49,13 +53,14 @@ class LocalEngine:
 
 
 def run_task(task: Task[T], duck: Duck) -> T:
+    """Runs one task. If it runs out of memory, it is run again with DuckDB spilling to disk from the start."""
     # DuckDB can fill its memory just before it decides to spill, and then fails a query that it could have finished.
     (result,) = _within_memory(task, duck) or [task(replace(duck, spills_at_once=True))]
     return result
 
 
 def _within_memory(task: Task[T], duck: Duck) -> list[T]:
-    """The task's result, or none if it ran out of memory."""
+    """A list with the task's result, or an empty list if it ran out of memory."""
     import duckdb
 
     try:
@@ -65,10 +70,12 @@ def _within_memory(task: Task[T], duck: Duck) -> list[T]:
 
 
 def memory_mb(spec: EngineSpec) -> int:
+    """The engine's memory limit in megabytes."""
     return int(float(spec.memory_limit[:-2]) * (1000 if spec.memory_limit.endswith("GB") else 1))
 
 
 def open_engine(spec: EngineSpec) -> Engine:
+    """The engine that the settings describe. Spark starts only when it is given a task."""
     if spec.type == "spark":
         from nyc_flows.engines.spark.engine import SparkEngine
 

@@ -19,6 +19,7 @@ def row_hash(columns: Schema) -> str:
 
 
 def fingerprint(connection: "DuckDBPyConnection", query: str, columns: Schema, *, ordered: bool = False) -> Fingerprint:
+    """The fingerprint of the query's rows in `columns`. If `ordered`, each row's position counts too."""
     if ordered:
         position = Column("__position", "BIGINT")
         query, columns = f"SELECT *, row_number() OVER () AS {position.name} FROM ({query})", (*columns, position)
@@ -27,7 +28,7 @@ def fingerprint(connection: "DuckDBPyConnection", query: str, columns: Schema, *
 
 
 def _distinguishable(column: Column) -> str:
-    """hash() gives 0.0 and -0.0, [] and NULL, and some wide decimals the same value."""
+    """The column in a form that hash() tells apart. Alone, it confuses 0.0 with -0.0, [] with NULL, and decimals."""
     name = quote(column.name)
     if column.type in ("DOUBLE", "FLOAT"):
         return f"{name}, signbit({name})"

@@ -12,6 +12,8 @@ from nyc_flows.sql.lineage import column_origins
 
 @dataclass(frozen=True)
 class Lineage:
+    """A column, and the columns that it is computed from."""
+
     column: str
     type: str
     kind: str
@@ -21,6 +23,7 @@ class Lineage:
 
 
 def trace(preview: Preview, ref: Ref, name: str) -> Lineage:
+    """The lineage of the column `name` of a component, back to the read connectors."""
     component, columns = preview.project.components[ref], preview.columns(ref)
     try:
         column = find_column(columns, name)

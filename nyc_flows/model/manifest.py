@@ -94,7 +94,7 @@ class ExternalInputs(Record):
         return ExternalInputs(variables=dict(sorted(variables.items())), files=dict(sorted(files.items())))
 
 
-class FunctionCall(Record):
+class PythonCall(Record):
     """The call of a Python function that gave a slice. Its columns are known only once it has run."""
 
     returned: Schema
@@ -117,7 +117,7 @@ class Slice(Record):
     """Files with the columns of REJECTS."""
     objects: ParsedObjects | None = None
     """For a slice that was parsed from source objects."""
-    call: FunctionCall | None = None
+    call: PythonCall | None = None
     """For a slice that a Python function returned."""
     reordered: bool = False
     """The files hold the right rows, but perhaps in another order than their source does."""

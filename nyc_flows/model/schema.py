@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class Column(NamedTuple):
+    """A column's name and type."""
+
     name: str
     type: str
     """A DuckDB type, spelled as DuckDB prints it: BIGINT, DECIMAL(8,2), TIMESTAMP WITH TIME ZONE, VARCHAR[]."""
@@ -50,14 +52,17 @@ _STORED_AS = {
 
 
 def quote(name: str) -> str:
+    """A name as a DuckDB identifier, whatever characters it has."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(text: str) -> str:
+    """Text as a DuckDB string literal, whatever characters it has."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def find_column(schema: Schema, name: str, where: Location | None = None) -> Column:
+    """The column of that name, in any letter case. Raises an error at `where` if there is none."""
     for column in schema:
         if column.name.lower() == name.lower():
             return column
@@ -72,6 +77,7 @@ def stored_schema(relation: "DuckDBPyRelation") -> Schema:
 
 
 def stored_type(type_: "DuckDBPyType", column: str) -> str:
+    """The type in which a table holds values of `type_`. Raises an error that names `column` if there is none."""
     import duckdb
 
     name = str(type_)
@@ -106,4 +112,5 @@ def select_as(schema: Schema, query: str) -> str:
 
 
 def no_rows(schema: Iterable[Column]) -> str:
+    """A query with these columns and no rows."""
     return f"SELECT {', '.join(f'CAST(NULL AS {c.type}) AS {quote(c.name)}' for c in schema)} WHERE false"

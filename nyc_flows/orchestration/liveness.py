@@ -21,6 +21,7 @@ _LONGEST_WAIT_SECONDS = 3600
 
 @contextmanager
 def heartbeat(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Touches the run's record every few seconds while the block runs, to show that its process is alive."""
     stop = threading.Event()
 
     def beat() -> None:

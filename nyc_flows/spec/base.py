@@ -1,4 +1,4 @@
-"""What every model of a YAML file shares, and how its mistakes are worded."""
+"""What every model of a YAML file shares, and how its errors are worded."""
 
 import re
 from typing import Annotated, Any, Literal, TypeVar
@@ -23,6 +23,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_as_list, json_schema_input_t
 
 
 class Spec(BaseModel):
+    """A mapping in a YAML file. Unknown keys are refused, and a key with no value counts as not given."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -41,7 +43,7 @@ class Spec(BaseModel):
         for key in data:
             if key not in valid:
                 shown = f"'{key}'" if _is_plain(key) else "on this line"
-                raise mistake(f"Unknown key {shown}.{suggest(key, valid)}", key)
+                raise invalid(f"Unknown key {shown}.{suggest(key, valid)}", key)
         return {key: value for key, value in data.items() if value is not None}
 
     def given(self, *keys: str) -> list[str]:
@@ -49,23 +51,25 @@ class Spec(BaseModel):
         return [key for key in keys if key in self.model_fields_set]
 
     def one_of(self, *keys: str) -> str:
+        """The one of `keys` that the file sets. Raises unless there is exactly one."""
         found = self.given(*keys)
         if len(found) != 1:
-            raise mistake(f"Give exactly one of {', '.join(keys)}.", *found[1:2])
+            raise invalid(f"Give exactly one of {', '.join(keys)}.", *found[1:2])
         return found[0]
 
 
-def mistake(message: str, key: str = "") -> PydanticCustomError:
+def invalid(message: str, key: str = "") -> PydanticCustomError:
     """An error for a validator to raise, which is reported on the line of `key`."""
-    return PydanticCustomError("mistake", "{message}", {"message": message, "key": key})
+    return PydanticCustomError("invalid", "{message}", {"message": message, "key": key})
 
 
 def validate(model: type[T], data: Any, document: Document, path: KeyPath = ()) -> T:
+    """`data`, which stands at `path` in the document, as a `model`. Raises ProjectError with the line at fault."""
     try:
         return TypeAdapter(model).validate_python(data)
     except ValidationError as error:
         # A union reports once for each of its members. The deepest report is about the member that was meant.
-        details = max(error.errors(), key=lambda e: (e["type"] == "mistake", len(e["loc"])))
+        details = max(error.errors(), key=lambda e: (e["type"] == "invalid", len(e["loc"])))
         key = details.get("ctx", {}).get("key", "")
         raise ProjectError(_explain(details, document, path), document.locate(*path, *details["loc"], key)) from None
 
@@ -76,7 +80,7 @@ def _explain(details: ErrorDetails, document: Document, path: KeyPath) -> str:
         path = (*path, step) if (*path, step) in document.lines else path
     place = ".".join(map(str, path)) or "the file"
     match details["type"]:
-        case "mistake":
+        case "invalid":
             return details["msg"]
         case "missing":
             return f"{place} needs the key '{details['loc'][-1]}'."

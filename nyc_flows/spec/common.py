@@ -4,10 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from nyc_flows.spec.base import Names, Spec, mistake
+from nyc_flows.spec.base import Names, Spec, invalid
 
 
 class EngineSpec(Spec):
+    """What computes a table: DuckDB in the run's own process, or Spark."""
+
     type: Literal["duckdb", "spark"] = "duckdb"
     memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MG]B$")] = "1600MB"
     """What DuckDB may use in a step before it spills to disk, such as 800MB or 8GB."""
@@ -21,13 +23,15 @@ class EngineSpec(Spec):
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         if self.type == "duckdb" and (keys := self.given("master", "remote", "config")):
-            raise mistake(f"'{keys[0]}' is for an engine of type spark.", keys[0])
+            raise invalid(f"'{keys[0]}' is for an engine of type spark.", keys[0])
         if self.master and self.remote:
-            raise mistake("Give master or remote, not both.", "remote")
+            raise invalid("Give master or remote, not both.", "remote")
         return self
 
 
 class Check(Spec):
+    """A rule that a table's rows must meet before they are committed."""
+
     not_null: Names = ()
     unique: Names = ()
     """Columns whose values, taken together, appear once in the whole table."""
@@ -42,11 +46,12 @@ class Check(Spec):
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:
         if not getattr(self, self.rule):
-            raise mistake(f"'{self.rule}' is empty.", self.rule)
+            raise invalid(f"'{self.rule}' is empty.", self.rule)
         return self
 
     @property
     def rule(self) -> str:
+        """The key that says what kind of check this is."""
         return self.one_of("not_null", "unique", "accepted", "expect")
 
     def __str__(self) -> str:
@@ -54,6 +59,8 @@ class Check(Spec):
 
 
 class Chart(Spec):
+    """A chart of the table, shown on its asset's page."""
+
     type: Literal["line", "bar"] = "line"
     x: str
     y: str
@@ -63,6 +70,8 @@ class Chart(Spec):
 
 
 class ComponentSpec(Spec):
+    """The settings that every component takes."""
+
     description: str = ""
     priority: int = 0
     """Higher goes first, and raises everything upstream."""
@@ -71,6 +80,8 @@ class ComponentSpec(Spec):
 
 
 class TableSpec(ComponentSpec):
+    """The settings that read connectors and transforms take."""
+
     checks: tuple[Check, ...] = ()
     chart: Chart | None = None
     engine: EngineSpec | None = None

@@ -7,13 +7,13 @@ from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, model_validator
 
-from nyc_flows.spec.base import Spec, mistake
+from nyc_flows.spec.base import Spec, invalid
 from nyc_flows.spec.location import NOT_A_PATH, is_bucket_name, is_connection_string
 
 
 def _refuse_connection_string(path: Any) -> Any:
     if isinstance(path, str) and is_connection_string(path):
-        raise mistake(f"'path' {NOT_A_PATH}")
+        raise invalid(f"'path' {NOT_A_PATH}")
     return path
 
 
@@ -43,11 +43,11 @@ class S3Connection(Connection):
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
         if bool(self.access_key_id) != bool(self.secret_access_key):
-            raise mistake("Give both access_key_id and secret_access_key, or neither.", "access_key_id")
+            raise invalid("Give both access_key_id and secret_access_key, or neither.", "access_key_id")
         if not is_bucket_name(self.bucket):
-            raise mistake("Give the bucket's name alone, without s3://, a folder or credentials.", "bucket")
+            raise invalid("Give the bucket's name alone, without s3://, a folder or credentials.", "bucket")
         if self.endpoint_url and not re.fullmatch(r"https?://[^@?\s]+", self.endpoint_url, re.IGNORECASE):
-            raise mistake("Give endpoint_url as http://HOST or https://HOST, without credentials.", "endpoint_url")
+            raise invalid("Give endpoint_url as http://HOST or https://HOST, without credentials.", "endpoint_url")
         return self
 
 

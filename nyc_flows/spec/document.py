@@ -21,6 +21,8 @@ KeyPath = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Document:
+    """A YAML file's data, with the line of each value."""
+
     file: Path
     data: Any
     lines: Mapping[KeyPath, int]
@@ -35,6 +37,7 @@ class Document:
 
 
 def read_text(file: Path) -> str:
+    """The text of one of the project's files. Raises ProjectError if it is too large or is not UTF-8."""
     try:
         if file.stat().st_size > MAX_BYTES:
             raise ProjectError(f"The file is larger than the limit of {MAX_BYTES >> 20} MiB.", Location(file))
@@ -47,6 +50,7 @@ def read_text(file: Path) -> str:
 
 
 def read_document(file: Path) -> Document:
+    """Parses a YAML file. Raises ProjectError, which never quotes the file, since it may hold a password."""
     text = read_text(file)
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH + 1

@@ -9,12 +9,16 @@ from nyc_flows.spec.write import WriteSpec
 
 
 class FeedSpec(ComponentSpec):
+    """A table that other flows may subscribe to."""
+
     input: str
     access: Names = ()
     """`all`, or the services that may subscribe besides the feed's own."""
 
 
 class FlowFile(Spec):
+    """The components of one flow."""
+
     description: str = ""
     owner: str = ""
     """Whom to ask about this flow's feeds. By default, its service."""
@@ -30,6 +34,8 @@ class FlowFile(Spec):
 
 
 class ProjectFile(Spec):
+    """Where the tables are stored, what computes them, and the connections that flows use."""
+
     store: str = ".nyc_flows/store"
     """A folder, or s3://bucket/prefix."""
     engine: EngineSpec = EngineSpec()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from nyc_flows.spec.base import mistake
+from nyc_flows.spec.base import invalid
 
 _TIME_FIELDS = {
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m"},
@@ -14,36 +14,39 @@ _TIME_FIELDS = {
 }
 
 
-class Field(NamedTuple):
+class FolderField(NamedTuple):
+    """A column's value as a piece of a folder's name."""
+
     column: str
     time_format: str = ""
     """In the letters of strftime."""
 
 
-Level = tuple[str | Field, ...]
+Level = tuple[str | FolderField, ...]
 """The pieces of one folder's name."""
 
 
 def parse_folders(pattern: str) -> tuple[Level, ...]:
+    """The levels of folders that a pattern describes, outermost first."""
     levels = tuple(tuple(level) for is_slash, level in groupby(_pieces(pattern), lambda p: p == "/") if not is_slash)
     if any(level in ((".",), ("..",)) for level in levels):
-        raise mistake("A folder in 'folders' cannot be '.' or '..'.", "folders")
+        raise invalid("A folder in 'folders' cannot be '.' or '..'.", "folders")
     return levels
 
 
-def _pieces(pattern: str) -> Iterator[str | Field]:
+def _pieces(pattern: str) -> Iterator[str | FolderField]:
     for text, column, time_format, stray in re.findall(
         r"(/|(?:(?!\$\{)[^/])+)|\$\{\s*([^(){}]+?)\s*(?:\(([^{}]+)\)\s*)?\}|(.+)", pattern, re.DOTALL
     ):
         if stray:
-            raise mistake(f"Cannot read '{stray}'. Write ${{column}} or ${{column(yyyy-MM-dd)}}.", "folders")
+            raise invalid(f"Cannot read '{stray}'. Write ${{column}} or ${{column(yyyy-MM-dd)}}.", "folders")
         if text:
             yield text
         elif not time_format:
-            yield Field(column)
+            yield FolderField(column)
         else:
             for piece in re.findall(r"/|[^/]+", time_format):
-                yield piece if piece == "/" else Field(column, _strftime(piece))
+                yield piece if piece == "/" else FolderField(column, _strftime(piece))
 
 
 def _strftime(time_format: str) -> str:
@@ -52,7 +55,7 @@ def _strftime(time_format: str) -> str:
             return (found[1] or found[0]).replace("%", "%%")
         if found[0] not in _TIME_FIELDS:
             fix = f"Use {', '.join(_TIME_FIELDS)}, and put other letters in single quotes."
-            raise mistake(f"'{found[0]}' is not a part of a date or time. {fix}", "folders")
+            raise invalid(f"'{found[0]}' is not a part of a date or time. {fix}", "folders")
         return _TIME_FIELDS[found[0]]
 
     return re.sub(r"'([^']+)'|([A-Za-z])\2*|%", translate, time_format)

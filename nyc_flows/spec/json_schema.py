@@ -16,10 +16,12 @@ _LOCATED = {
 
 
 def flow_schema() -> dict[str, Any]:
+    """The JSON Schema of flow.yaml."""
     return _with_dialect(FlowFile.model_json_schema(), "flow.yaml")
 
 
 def project_schema() -> dict[str, Any]:
+    """The JSON Schema of project.yaml, in which any value may also be a ${VARIABLE}."""
     schema = _with_dialect(ProjectFile.model_json_schema(), "project.yaml")
     connections = schema["properties"]["connections"]
     connections["additionalProperties"] = {"anyOf": [*connections["additionalProperties"]["oneOf"], _LOCATED]}
@@ -29,6 +31,7 @@ def project_schema() -> dict[str, Any]:
 
 
 def write_schemas(folder: Path) -> None:
+    """Writes flow.schema.json and project.schema.json into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, schema in (("flow", flow_schema()), ("project", project_schema())):
         (folder / f"{name}.schema.json").write_text(json.dumps(schema, indent=1) + "\n")

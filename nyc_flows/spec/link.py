@@ -11,35 +11,36 @@ from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.references import find_references
 from nyc_flows.spec.targets import target_of
 
-_Faults = Iterator[tuple[str, ProjectError]]
+_FlowErrors = Iterator[tuple[str, ProjectError]]
 
 
 def link_flows(
     loaded: Sequence[Flow | BrokenFlow], connections: Mapping[str, ConnectionSpec]
 ) -> tuple[dict[str, Flow], dict[str, BrokenFlow]]:
+    """The sound flows and the broken ones, by name. Subscriptions get the letter case of the feeds that they name."""
     _refuse_twins(loaded)
-    spelling = {f.name.lower(): f.name for f in loaded}
-    feeds = {str(c.ref).lower(): c for f in loaded if isinstance(f, Flow) for c in f.components if isinstance(c, Feed)}
+    sound = [flow for flow in loaded if isinstance(flow, Flow)]
+    spelling = {flow.name.lower(): flow.name for flow in loaded}
+    feeds = {str(feed.ref).lower(): feed for flow in sound for feed in flow.of_kind(Feed)}
 
     def respell(ref: Ref) -> Ref:
         feed = feeds.get(str(ref).lower())
         return feed.ref if feed else Ref(spelling.get(ref.flow.lower(), ref.flow), ref.name)
 
-    flows: dict[str, Flow] = {}
-    broken = {f.name: f for f in loaded if isinstance(f, BrokenFlow)}
-    for flow in loaded:
-        if isinstance(flow, Flow):
-            flows[flow.name] = replace(
-                flow,
-                subscriptions={name: respell(ref) for name, ref in flow.subscriptions.items()},
-                components=tuple(
-                    replace(c, inputs={name: respell(ref) for name, ref in c.inputs.items()}) for c in flow.components
-                ),
-            )
-    faults = [*_refused_subscriptions(flows, feeds, broken), *_cycles(flows), *_shared_targets(flows, connections)]
-    for name, error in faults:
-        if faulty := flows.pop(name, None):
-            broken[name] = BrokenFlow(name, faulty.service, error, faulty.subscriptions)
+    def respelled(flow: Flow) -> Flow:
+        components = tuple(
+            replace(component, inputs={name: respell(ref) for name, ref in component.inputs.items()})
+            for component in flow.components
+        )
+        subscriptions = {name: respell(ref) for name, ref in flow.subscriptions.items()}
+        return replace(flow, subscriptions=subscriptions, components=components)
+
+    flows = {flow.name: respelled(flow) for flow in sound}
+    broken = {flow.name: flow for flow in loaded if isinstance(flow, BrokenFlow)}
+    errors = [*_refused_subscriptions(flows, feeds, broken), *_cycles(flows), *_shared_targets(flows, connections)]
+    for name, error in errors:
+        if affected := flows.pop(name, None):
+            broken[name] = BrokenFlow(name, affected.service, error, affected.subscriptions)
     return flows, broken
 
 
@@ -53,7 +54,7 @@ def _refuse_twins(loaded: Sequence[Flow | BrokenFlow]) -> None:
 
 def _refused_subscriptions(
     flows: Mapping[str, Flow], feeds: Mapping[str, Feed], broken: Mapping[str, BrokenFlow]
-) -> _Faults:
+) -> _FlowErrors:
     for flow in flows.values():
         for name, ref in flow.subscriptions.items():
             feed = feeds.get(str(ref).lower())
@@ -70,7 +71,7 @@ def _refused_subscriptions(
             yield flow.name, ProjectError(message, flow.document.locate("subscribe", name))
 
 
-def _cycles(flows: Mapping[str, Flow]) -> _Faults:
+def _cycles(flows: Mapping[str, Flow]) -> _FlowErrors:
     components = {c.ref: c for flow in flows.values() for c in flow.components}
     while True:
         try:
@@ -84,15 +85,15 @@ def _cycles(flows: Mapping[str, Flow]) -> _Faults:
             references = find_references(reader.sql, reader.dialect)
             where = Location(reader.file, next(n for name, n in references if reader.inputs[name.lower()] == cycle[0]))
         error = ProjectError(f"These components form a cycle: {' -> '.join(map(str, cycle))}.", where)
-        faulty = {ref.flow for ref in cycle}
-        yield from ((name, error) for name in faulty)
-        components = {ref: c for ref, c in components.items() if ref.flow not in faulty}
+        affected = {ref.flow for ref in cycle}
+        yield from ((name, error) for name in affected)
+        components = {ref: c for ref, c in components.items() if ref.flow not in affected}
 
 
-def _shared_targets(flows: Mapping[str, Flow], connections: Mapping[str, ConnectionSpec]) -> _Faults:
+def _shared_targets(flows: Mapping[str, Flow], connections: Mapping[str, ConnectionSpec]) -> _FlowErrors:
     by_lower = {name.lower(): connection for name, connection in connections.items()}
     owners: dict[object, Ref] = {}
-    for write in (c for flow in flows.values() for c in flow.components if isinstance(c, Write)):
+    for write in (write for flow in flows.values() for write in flow.of_kind(Write)):
         if connection := by_lower.get(write.spec.connection.lower()):
             owner = owners.setdefault(target_of(write.spec, connection), write.ref)
             if owner != write.ref:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from nyc_flows.model.errors import suggest
-from nyc_flows.spec.base import Names, Spec, mistake
+from nyc_flows.spec.base import Names, Spec, invalid
 from nyc_flows.spec.common import TableSpec
 from nyc_flows.spec.refresh import Refresh
 from nyc_flows.spec.table_name import parse_table_name
@@ -41,11 +41,11 @@ def _duckdb_type(written: str) -> str:
     if decimal := re.fullmatch(r"(?:decimal|numeric|number) ?\( ?(\d+) ?(?:, ?(\d+) ?)?\)", name):
         digits, scale = int(decimal[1]), int(decimal[2] or 0)
         if not max(scale, 1) <= digits <= 38:
-            raise mistake(f"'{written}' is not a type: a decimal has 1 to 38 digits, and no more after its point.")
+            raise invalid(f"'{written}' is not a type: a decimal has 1 to 38 digits, and no more after its point.")
         return f"DECIMAL({digits},{scale})"
     if type_ := _TYPES.get(re.sub(r"(?<=char) ?\(\d+\)$", "", name)):
         return type_
-    raise mistake(f"Unknown type '{written}'.{suggest(written, [*_TYPES, 'decimal(18,2)'])}")
+    raise invalid(f"Unknown type '{written}'.{suggest(written, [*_TYPES, 'decimal(18,2)'])}")
 
 
 def _strftime(written: str) -> str:
@@ -53,7 +53,7 @@ def _strftime(written: str) -> str:
 
     def translate(part: re.Match[str]) -> str:
         if part[1] is None and part[0] not in _JAVA_LETTERS:
-            raise mistake(f"Unknown letters '{part[0]}' in '{written}'. Write it like dd/MM/yyyy HH:mm:ss or %d/%m/%Y.")
+            raise invalid(f"Unknown letters '{part[0]}' in '{written}'. Write it like dd/MM/yyyy HH:mm:ss or %d/%m/%Y.")
         return _JAVA_LETTERS[part[0]] if part[1] is None else part[1] or "'"
 
     found = written.replace("%-", "%") if "%" in written else re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, written)
@@ -61,11 +61,11 @@ def _strftime(written: str) -> str:
     try:
         back = datetime.strptime(moment.strftime(found), found)
     except (ValueError, re.error):
-        raise mistake(f"'{written}' is not a format. Write it like dd/MM/yyyy HH:mm:ss or %d/%m/%Y.") from None
+        raise invalid(f"'{written}' is not a format. Write it like dd/MM/yyyy HH:mm:ss or %d/%m/%Y.") from None
     if (back.year, back.month) != (moment.year, moment.month):
-        raise mistake(f"The format '{written}' needs a year and a month: yyyy and MM, or %Y and %m.")
+        raise invalid(f"The format '{written}' needs a year and a month: yyyy and MM, or %Y and %m.")
     if "%I" in found and back.hour != moment.hour:
-        raise mistake(f"The format '{written}' has a 12-hour clock without AM or PM. Use HH or %H for 24 hours.")
+        raise invalid(f"The format '{written}' has a 12-hour clock without AM or PM. Use HH or %H for 24 hours.")
     return found
 
 
@@ -122,7 +122,7 @@ class ReadSpec(TableSpec):
     def _is_one_character(cls, written: str) -> str:
         delimiter = "\t" if written in ("\\t", "tab") else written
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
-            raise mistake(f"The delimiter must be one ASCII sign, such as ';' or tab, and not '{written}'.")
+            raise invalid(f"The delimiter must be one ASCII sign, such as ';' or tab, and not '{written}'.")
         return delimiter
 
     @field_validator("encoding")
@@ -131,7 +131,7 @@ class ReadSpec(TableSpec):
         try:
             "a".encode(name)
         except LookupError:
-            raise mistake(f"Unknown encoding '{name}'. Some that exist: utf-8, utf-16, cp1252, latin-1.") from None
+            raise invalid(f"Unknown encoding '{name}'. Some that exist: utf-8, utf-16, cp1252, latin-1.") from None
         return name
 
     @field_validator("rename", "columns")
@@ -140,9 +140,9 @@ class ReadSpec(TableSpec):
         seen: dict[str, str] = {}
         for name, value in by_name.items():
             if not name.strip() or not value.strip():
-                raise mistake("A column's name cannot be empty.", name)
+                raise invalid("A column's name cannot be empty.", name)
             if seen.setdefault(name.strip().lower(), value).lower() != value.lower():
-                raise mistake(f"'{name}' is given twice: names match in any letter case.", name)
+                raise invalid(f"'{name}' is given twice: names match in any letter case.", name)
         return {name.strip(): value for name, value in by_name.items()}
 
     @model_validator(mode="after")
@@ -151,15 +151,15 @@ class ReadSpec(TableSpec):
             try:
                 re.compile(self.regex or "")
             except re.error as error:
-                raise mistake(f"The regex is not valid: {error}.", "regex") from None
+                raise invalid(f"The regex is not valid: {error}.", "regex") from None
         if self.table is not None:
             parse_table_name(self.table)
         if self.template is not None and "{month}" not in self.template:
-            raise mistake("A template needs {month} in it. For a single key, use match.", "template")
+            raise invalid("A template needs {month} in it. For a single key, use match.", "template")
         if (self.template is None) != (self.months is None):
-            raise mistake("template and months go together, as in months: {from: 2023-01}.", self.source)
+            raise invalid("template and months go together, as in months: {from: 2023-01}.", self.source)
         if self.months and self.months.end and self.months.end < self.months.start and not self.allow_empty:
-            raise mistake(f"The months end in {self.months.end}, before they start in {self.months.start}.", "months")
+            raise invalid(f"The months end in {self.months.end}, before they start in {self.months.start}.", "months")
         return self
 
     @property

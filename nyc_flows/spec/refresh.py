@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 from pydantic import BeforeValidator, model_validator
 
 from nyc_flows.model.errors import suggest
-from nyc_flows.spec.base import Spec, mistake
+from nyc_flows.spec.base import Spec, invalid
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 # Each field's lowest and highest number, and the names that it takes.
@@ -22,6 +22,8 @@ _CRON_FIELDS = (
 
 
 class Cron(Spec):
+    """A refresh at set times."""
+
     cron: str
     timezone: str = "UTC"
 
@@ -29,13 +31,13 @@ class Cron(Spec):
     def _is_valid(self) -> Self:
         fields = self.cron.lower().split()
         if len(fields) != len(_CRON_FIELDS):
-            raise mistake(f"'{self.cron}' is not a cron schedule of five fields, such as \"0 6 * * *\".", "cron")
+            raise invalid(f"'{self.cron}' is not a cron schedule of five fields, such as \"0 6 * * *\".", "cron")
         for field, allowed in zip(fields, _CRON_FIELDS, strict=True):
             _check_field(field, *allowed)
         if re.fullmatch(r"3[01](,3[01])* (0?2|feb)", " ".join(fields[2:4])):
-            raise mistake(f"The cron schedule '{self.cron}' names a day that never comes.", "cron")
+            raise invalid(f"The cron schedule '{self.cron}' names a day that never comes.", "cron")
         if self.timezone != "UTC" and self.timezone not in (zones := available_timezones()):
-            raise mistake(f"Unknown time zone '{self.timezone}'.{suggest(self.timezone, zones)}", "timezone")
+            raise invalid(f"Unknown time zone '{self.timezone}'.{suggest(self.timezone, zones)}", "timezone")
         return self
 
 
@@ -44,10 +46,11 @@ def _check_field(field: str, lowest: int, highest: int, names: str) -> None:
     item = rf"(\*|({value})(-({value}))?)(/[1-9]\d?)?"
     is_special = (highest == 31 and field == "l") or (highest == 7 and re.fullmatch(f"({value})#[1-5]", field))
     if not is_special and not re.fullmatch(f"{item}(,{item})*", field):
-        raise mistake(f"Cannot read '{field}' in the cron schedule. That field takes {lowest} to {highest}.", "cron")
+        raise invalid(f"Cannot read '{field}' in the cron schedule. That field takes {lowest} to {highest}.", "cron")
 
 
 def parse_duration(text: str) -> timedelta | None:
+    """A duration such as 90s, 15m, 12h or 7d, or None if the text is not one."""
     match = re.fullmatch(r"(\d{1,6}) ?([smhd])", text)
     return timedelta(**{_UNITS[match[2]]: int(match[1])}) if match else None
 
@@ -57,9 +60,9 @@ def _parse(value: Any) -> Any:
         return value
     interval = parse_duration(str(value))
     if interval is None:
-        raise mistake(f"Cannot read the refresh '{value}'. Write it as 15m, 1h, 1d, manual or {{cron: ...}}.")
+        raise invalid(f"Cannot read the refresh '{value}'. Write it as 15m, 1h, 1d, manual or {{cron: ...}}.")
     if interval < timedelta(minutes=1):
-        raise mistake("The shortest refresh is 1m.")
+        raise invalid("The shortest refresh is 1m.")
     return interval
 
 

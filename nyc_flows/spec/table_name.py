@@ -3,12 +3,14 @@
 import re
 from typing import NamedTuple
 
-from nyc_flows.spec.base import mistake
+from nyc_flows.spec.base import invalid
 
 _PART = r'"(?:[^"]|"")+"|[^."]+'
 
 
 class TableName(NamedTuple):
+    """A table's name without quotes. With no schema, it is in the connection's default one."""
+
     schema: str | None
     name: str
 
@@ -17,9 +19,10 @@ class TableName(NamedTuple):
 
 
 def parse_table_name(text: str) -> TableName:
+    """Reads `name` or `schema.name`, where either part may be in double quotes."""
     found = re.fullmatch(rf"(?:({_PART})\.)?({_PART})", text)
     if not found:
-        raise mistake(f"Write the table '{text}' as name or schema.name, with double quotes around a dot.", "table")
+        raise invalid(f"Write the table '{text}' as name or schema.name, with double quotes around a dot.", "table")
     return TableName(found[1] and _unquoted(found[1]), _unquoted(found[2]))
 
 

@@ -16,6 +16,7 @@ _DEFAULT_SCHEMAS = ("main", "public")
 
 
 def target_of(spec: WriteSpec, connection: ConnectionSpec) -> tuple[object, ...]:
+    """A value that is equal for two write connectors if they deliver to the same folder or table."""
     if isinstance(connection, FolderConnection):
         return ((connection.path / spec.folder).resolve(),)
     if isinstance(connection, S3Connection):

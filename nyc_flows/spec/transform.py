@@ -4,13 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nyc_flows.spec.base import Dialect, Names, Spec, mistake
+from nyc_flows.spec.base import Dialect, Names, Spec, invalid
 from nyc_flows.spec.common import TableSpec
 
 STEPS = ("wrangle", "derive", "filter", "group_by", "aggregate", "drop")
 
 
 class Join(Spec):
+    """Two tables joined on equal keys."""
+
     left: str
     right: str
     type: Literal["inner", "left", "right", "full"] = "inner"
@@ -19,6 +21,8 @@ class Join(Spec):
 
 
 class TransformSpec(TableSpec):
+    """How a table is computed. A transform that is only a SQL file needs no entry."""
+
     dialect: Dialect | None = None
     strategy: Literal["auto", "full", "incremental"] = "auto"
     """`full` rebuilds the whole table on any change. `incremental` makes a fall-back to `full` an error."""
@@ -48,17 +52,18 @@ class TransformSpec(TableSpec):
         if self.given("python", "pandas", "input", "join"):
             self.one_of("python", "pandas", "input", "join")
         if (steps := self.given(*STEPS)) and self.language != "nodes":
-            raise mistake(f"'{steps[0]}' needs 'input' or 'join'.", steps[0])
+            raise invalid(f"'{steps[0]}' needs 'input' or 'join'.", steps[0])
         if self.inputs and self.language not in ("python", "pandas"):
-            raise mistake("'inputs' goes with 'python' or 'pandas'. A SQL file names its inputs as {{name}}.", "inputs")
+            raise invalid("'inputs' goes with 'python' or 'pandas'. A SQL file names its inputs as {{name}}.", "inputs")
         if self.files and self.language not in ("python", "pandas"):
-            raise mistake("'files' goes with 'python' or 'pandas'.", "files")
+            raise invalid("'files' goes with 'python' or 'pandas'.", "files")
         if self.rowwise and not (self.pandas and self.inputs):
-            raise mistake("'rowwise' goes with 'pandas' and at least one input.", "rowwise")
+            raise invalid("'rowwise' goes with 'pandas' and at least one input.", "rowwise")
         return self
 
     @property
     def language(self) -> Literal["sql", "python", "pandas", "nodes"]:
+        """What the transform is written in. `nodes` are the steps in YAML, such as join and filter."""
         if self.python:
             return "python"
         if self.pandas:

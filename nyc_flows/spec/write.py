@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from nyc_flows.spec.base import Names, mistake
+from nyc_flows.spec.base import Names, invalid
 from nyc_flows.spec.common import ComponentSpec
 from nyc_flows.spec.folders import parse_folders
 from nyc_flows.spec.table_name import parse_table_name
@@ -15,6 +15,8 @@ _TABLE_SETTINGS = ("sync", "keys", "replace_existing")
 
 
 class WriteSpec(ComponentSpec):
+    """Where and how a table is delivered: as files under a prefix, or as a database table."""
+
     input: str
     connection: str
     prefix: str | None = None
@@ -44,7 +46,7 @@ class WriteSpec(ComponentSpec):
         target = self.one_of("prefix", "table")
         other, foreign = ("table", _TABLE_SETTINGS) if target == "prefix" else ("prefix", FILE_SETTINGS)
         if keys := self.given(*foreign):
-            raise mistake(f"'{keys[0]}' is for a write connector with a {other}, and this has a {target}.", keys[0])
+            raise invalid(f"'{keys[0]}' is for a write connector with a {other}, and this has a {target}.", keys[0])
         if target == "prefix":
             self._check_files()
         else:
@@ -53,23 +55,23 @@ class WriteSpec(ComponentSpec):
 
     def _check_files(self) -> None:
         if {".", ".."} & set(self.folder.split("/")) or "://" in (self.prefix or ""):
-            raise mistake("A prefix is a folder inside its connection, such as exports/rides.", "prefix")
+            raise invalid("A prefix is a folder inside its connection, such as exports/rides.", "prefix")
         if self.folders and self.partition_by:
-            raise mistake("Give folders or partition_by, not both.", "partition_by")
+            raise invalid("Give folders or partition_by, not both.", "partition_by")
         if not re.fullmatch(r"([._-][\w.-]{1,60})?", self.suffix or ""):
-            raise mistake("A suffix has a dot and then up to 60 letters, digits and dots, as in .csv.gz.", "suffix")
+            raise invalid("A suffix has a dot and then up to 60 letters, digits and dots, as in .csv.gz.", "suffix")
         if (other := re.search(r"\.(parquet|jsonl?)\b", self.suffix or "")) and not self.given("format"):
-            raise mistake(f"The files would be CSV, though their names end in {other[0]}. Give the format.", "suffix")
+            raise invalid(f"The files would be CSV, though their names end in {other[0]}. Give the format.", "suffix")
         if self.compression == "snappy" and self.format != "parquet":
-            raise mistake(f"snappy is for Parquet. For {self.format}, use gzip or zstd.", "compression")
+            raise invalid(f"snappy is for Parquet. For {self.format}, use gzip or zstd.", "compression")
         parse_folders(self.folders or "")
 
     def _check_table(self) -> None:
         parse_table_name(self.table or "")
         if self.sync == "merge" and not self.keys:
-            raise mistake("A merge needs 'keys'.", "sync")
+            raise invalid("A merge needs 'keys'.", "sync")
         if self.keys and self.sync != "merge":
-            raise mistake("'keys' is for sync: merge.", "keys")
+            raise invalid("'keys' is for sync: merge.", "keys")
 
     @property
     def folder(self) -> str:

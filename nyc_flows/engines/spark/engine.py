@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import Task, run_task
-from nyc_flows.engines.spark.session import spark_faults, spark_session
+from nyc_flows.engines.spark.session import spark_errors, spark_session
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.common import EngineSpec
 
@@ -21,22 +21,24 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SparkEngine:
+    """Runs each task in a Python worker on one of Spark's executors."""
+
     spec: EngineSpec
     duck: Duck
 
     def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         if tasks:
-            with spark_faults():
+            with spark_errors():
                 numbers = spark_session(self.spec).range(len(tasks), numPartitions=len(tasks))
                 yield from each_partition(numbers, partial(_run_task, list(map(pickle.dumps, tasks)), self.duck))
 
 
 def each_partition(frame: "DataFrame", work: Callable[[Iterator["RecordBatch"]], T]) -> Iterator[T]:
-    """The result of `work` on each partition's rows, in order. Its first fault is raised here as it was there."""
+    """The result of `work` on each partition's rows, in order. Its first error is raised here as it was there."""
     for (reply,) in frame.mapInArrow(partial(_reply, work), "reply binary").collect():
-        result, fault = pickle.loads(reply)
-        if fault:
-            raise fault
+        result, error = pickle.loads(reply)
+        if error:
+            raise error
         yield result
 
 
@@ -50,14 +52,14 @@ def _reply(work: Callable[[Iterator["RecordBatch"]], T], batches: Iterator["Reco
 
     try:
         reply = pickle.dumps((work(batches), None))
-    except Exception as fault:
+    except Exception as error:
         # Raised, it would be tried again, cancel the other tasks and come back as text.
-        reply = pickle.dumps((None, _portable(fault)))
+        reply = pickle.dumps((None, _portable(error)))
     yield pa.record_batch({"reply": pa.array([reply], pa.binary())})
 
 
-def _portable(fault: Exception) -> Exception:
+def _portable(error: Exception) -> Exception:
     try:
-        return pickle.loads(pickle.dumps(fault))
+        return pickle.loads(pickle.dumps(error))
     except Exception:
-        return FlowsError(str(fault))
+        return FlowsError(str(error))

@@ -26,7 +26,7 @@ _MEANING = {
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.files.ignoreCorruptFiles": "false",
 }
-# The UI has no login. Faults are reported by the step, with secrets hidden.
+# The UI has no login. Errors are reported by the step, with secrets hidden.
 _DRIVER = {
     "spark.app.name": "nyc-flows",
     "spark.ui.enabled": "false",
@@ -43,10 +43,10 @@ _running: list[tuple[EngineSpec, "SparkSession"]] = []
 
 
 def spark_session(spec: EngineSpec) -> "SparkSession":
-    """PySpark allows a process one cluster at a time, so a component with another engine ends the session before it."""
+    """The process's session for this engine. PySpark allows one cluster at a time, so any other session is ended."""
     if find_spec("pyspark") is None:
         raise FlowsError("The spark engine needs PySpark. Install nyc_flows with its extra `spark`.")
-    with _STARTING, spark_faults():
+    with _STARTING, spark_errors():
         if _running and _cluster(_running[0][0]) != _cluster(spec):
             _running.pop()[1].stop()
         if not _running:
@@ -55,7 +55,7 @@ def spark_session(spec: EngineSpec) -> "SparkSession":
 
 
 @contextmanager
-def spark_faults(where: Location | None = None) -> Iterator[None]:
+def spark_errors(where: Location | None = None) -> Iterator[None]:
     """Gives what Spark raises without its Java stack or query plan."""
     try:
         yield
@@ -70,6 +70,7 @@ def spark_faults(where: Location | None = None) -> Iterator[None]:
 
 
 def brief(error: BaseException) -> str:
+    """What a Spark error means for the user, in a sentence or two."""
     text = str(error)
     if "JAVA_GATEWAY_EXITED" in text:
         return "Spark did not start. It needs Java 17 or later, on PATH or at JAVA_HOME."
@@ -88,7 +89,7 @@ def _cluster(spec: EngineSpec) -> object:
 
 
 def _forget() -> None:
-    """The next attempt then starts afresh."""
+    """Drops a session that has lost its cluster, so that the next attempt starts a new one."""
     if _running and _running[0][0].remote:
         _running.clear()
     elif _running:

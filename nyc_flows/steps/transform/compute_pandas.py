@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import open_engine
-from nyc_flows.model.manifest import FunctionCall, Slice
+from nyc_flows.model.manifest import PythonCall, Slice
 from nyc_flows.model.schema import Column, Schema, no_rows, quote, stored_schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.steps.transform.compute import SliceTask, Workspace
@@ -58,7 +58,7 @@ def _compute(workspace: Workspace, transform: Transform, task: SliceTask, column
         casts = ", ".join(f"CAST({quote(c.name)} AS {c.type}) AS {quote(c.name)}" for c in stored)
         with staging.store.draft(staging.table) as draft:
             files = draft.write(connection, f"SELECT {casts} FROM ({no_rows(stored)} UNION ALL BY NAME FROM result)")
-    call = FunctionCall(returned=returned, stored=stored, external=recording.result())
+    call = PythonCall(returned=returned, stored=stored, external=recording.result())
     return staging.keep(Slice(key=task.key, recipe=task.recipe, files=files, call=call))
 
 

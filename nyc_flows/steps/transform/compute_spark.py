@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import memory_mb
-from nyc_flows.engines.spark.session import spark_faults, spark_session
+from nyc_flows.engines.spark.session import spark_errors, spark_session
 from nyc_flows.model.errors import Location
-from nyc_flows.model.manifest import DataFile, FunctionCall, Slice
+from nyc_flows.model.manifest import DataFile, PythonCall, Slice
 from nyc_flows.model.schema import Column, Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
@@ -39,7 +39,7 @@ def compute_planned(
             files = _write(workspace, frame, query.columns)
         return workspace.staging.keep(Slice(key=task.key, recipe=task.recipe, files=files))
 
-    with spark_faults(_where(transform)):
+    with spark_errors(_where(transform)):
         if transform.dialect == "databricks" and not _is_understood(session, workspace, text, tasks[0]):
             return compute_slices(workspace, query, tasks)
         with ThreadPoolExecutor(_CONCURRENT_SLICES) as pool:
@@ -49,21 +49,21 @@ def compute_planned(
 def compute_unplanned(workspace: Workspace, transform: Transform, task: SliceTask) -> tuple[Schema, dict[str, Slice]]:
     """The whole table, with the columns that Spark finds, for code that only Spark can make sense of."""
     session = _session(workspace)
-    with spark_faults(_where(transform)), recorded(transform) as recording:
+    with spark_errors(_where(transform)), recorded(transform) as recording:
         inputs = _inputs(session, workspace, task)
         result = (
             sql_frame(session, transform.sql, inputs) if transform.sql else python_frame(session, transform, inputs)
         )
-        with result as frame, spark_faults():
+        with result as frame, spark_errors():
             columns = stored_columns(frame)
             files = _write(workspace, frame, columns)
-    call = FunctionCall(returned=columns, stored=columns, external=recording.result())
+    call = PythonCall(returned=columns, stored=columns, external=recording.result())
     return columns, {task.key: Slice(key=task.key, recipe=task.recipe, files=files, call=call)}
 
 
 def _session(workspace: Workspace) -> "SparkSession":
     session = spark_session(workspace.engine_spec)
-    with spark_faults():
+    with spark_errors():
         for key, value in s3a_settings(workspace.store).items():
             session.conf.set(key, workspace.engine_spec.config.get(key, value))
     return session

@@ -7,7 +7,7 @@ from functools import cached_property
 from nyc_flows.model.errors import FlowsError, Location
 from nyc_flows.model.schema import TIME_TYPES, Schema, find_column, literal, quote
 from nyc_flows.spec.components import Write
-from nyc_flows.spec.folders import Field, Level, parse_folders
+from nyc_flows.spec.folders import FolderField, Level, parse_folders
 from nyc_flows.write.files import names
 
 _COMPRESSION_SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}
@@ -25,8 +25,8 @@ class Layout:
     suffix: str
 
     @cached_property
-    def fields(self) -> list[Field]:
-        return list(dict.fromkeys(piece for level in self.levels for piece in level if isinstance(piece, Field)))
+    def fields(self) -> list[FolderField]:
+        return list(dict.fromkeys(piece for level in self.levels for piece in level if isinstance(piece, FolderField)))
 
     @property
     def written(self) -> str:
@@ -45,15 +45,15 @@ class Layout:
         values = dict(zip(self.fields, texts, strict=True))
         return "".join(f"{self._name(level, values)}/" for level in self.levels)
 
-    def _name(self, level: Level, values: dict[Field, str | None]) -> str:
+    def _name(self, level: Level, values: dict[FolderField, str | None]) -> str:
         match level:
             case (str(text),):
                 return text
-            case (str(label), Field() as field) if label.endswith("="):
+            case (str(label), FolderField() as field) if label.endswith("="):
                 return self._hive_name(label, field, values[field])
         return names.plain_folder("".join(p if isinstance(p, str) else names.plain_value(values[p]) for p in level))
 
-    def _hive_name(self, label: str, field: Field, value: str | None) -> str:
+    def _hive_name(self, label: str, field: FolderField, value: str | None) -> str:
         if value == "" and field.column in self.left_out:
             fix = f"Make it null with nullif({field.column}, ''), or use 'folders', which keeps it in the files."
             raise FlowsError(f"A Hive-style folder cannot hold the empty text in '{field.column}'. {fix}")
@@ -71,13 +71,13 @@ def layout_of(write: Write, columns: Schema, ordered: bool) -> Layout:
     )
     if len(left_out) == len(columns):
         raise FlowsError("partition_by names every column, and a file needs one.", write.locate("partition_by"))
-    pattern = (*parse_folders(spec.folders or ""), *((f"{names.escape(name)}=", Field(name)) for name in left_out))
+    pattern = (*parse_folders(spec.folders or ""), *((f"{names.escape(name)}=", FolderField(name)) for name in left_out))
     where = write.locate("folders")
     levels = tuple(tuple(p if isinstance(p, str) else _bound(p, columns, where) for p in level) for level in pattern)
     return Layout(columns, ordered, levels, left_out, *_options_and_suffix(write))
 
 
-def _bound(field: Field, columns: Schema, where: Location) -> Field:
+def _bound(field: FolderField, columns: Schema, where: Location) -> FolderField:
     column = find_column(columns, field.column, where)
     if field.time_format and column.type not in TIME_TYPES:
         raise FlowsError(f"'{column.name}' is {column.type}. To format it, cast it to a date or a timestamp.", where)
