@@ -72,12 +72,3 @@ def _within_memory(task: Task[T], duck: Duck) -> list[T]:
 def memory_mb(spec: EngineSpec) -> int:
     """The engine's memory limit in megabytes."""
     return int(float(spec.memory_limit[:-2]) * (1000 if spec.memory_limit.endswith("GB") else 1))
-
-
-def open_engine(spec: EngineSpec) -> Engine:
-    """The engine that the settings describe. Spark starts only when it is given a task."""
-    if spec.type == "spark":
-        from nyc_flows.engines.spark.engine import SparkEngine
-
-        return SparkEngine(spec, Duck(memory_mb(spec)))
-    return LocalEngine(memory_mb(spec))

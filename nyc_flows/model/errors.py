@@ -5,10 +5,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
-
-if TYPE_CHECKING:
-    from nyc_flows.model.manifest import CheckResult
+from typing import Any, ClassVar, Self
 
 
 @dataclass(frozen=True)
@@ -94,19 +91,6 @@ class UnreadableManifestError(FlowsError):
     """A table's manifest exists, and is damaged or of a format that this release does not know."""
 
     quotes_data = False
-
-
-class CheckError(FlowsError):
-    """A check of severity `error` failed, so the table's new version was not committed."""
-
-    def __init__(self, message: str, results: tuple["CheckResult", ...]) -> None:
-        super().__init__(message)
-        self.results = results
-        """The results of all of the table's checks, also of those that passed."""
-
-    @property
-    def summary(self) -> str:
-        return " ".join(f"{result.verdict}." for result in self.results if result.blocks)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import Engine
+from nyc_flows.model.check_error import CheckError
 from nyc_flows.model.digest import digest
-from nyc_flows.model.errors import CheckError
 from nyc_flows.model.manifest import REJECTS, CheckResult, Content
 from nyc_flows.model.ref import Ref
 from nyc_flows.runner.check_queries import (

@@ -22,6 +22,7 @@ from nyc_flows.runner.next_version import next_version
 from nyc_flows.runner.planning import make_plan, own_snapshot, read_inputs
 from nyc_flows.runner.retry import with_retries
 from nyc_flows.spec.project import Project
+from nyc_flows.steps.contract import refuse_broken_inputs
 from nyc_flows.steps.kinds import AnyHandoverStep, AnyStep, AnyTableStep, step_for
 from nyc_flows.steps.step import ComputedTable, HandedOver, HandoverStep, StepContext, TableStep
 from nyc_flows.store import tables
@@ -139,11 +140,11 @@ def _stage(project: Project, ref: Ref, options: RunOptions, circumstances: Circu
         if current and (current.content.source, current.checks_source) != (step.source_digest(), step.checks_digest()):
             _refuse_if_superseded(step, current.code_read_at)
         plan = _plan(step, base, circumstances)
-        computed = (
-            ComputedTable(current.content, reasons=plan.reasons)
-            if current and plan.work is None
-            else step.execute(plan)
-        )
+        if current and plan.work is None:
+            computed = ComputedTable(current.content, reasons=plan.reasons)
+        else:
+            refuse_broken_inputs(project, step.context.store, step.component, step.context.inputs)
+            computed = step.execute(plan)
         manifest = next_version(step, computed)
     except BaseException:
         resources.close()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from nyc_flows.model.errors import ContractError, FlowsError, ProjectError
+from nyc_flows.model.manifest import Manifest
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column, Schema
 from nyc_flows.spec.components import Feed, Table, Transform
@@ -38,6 +39,13 @@ def refuse_broken_feeds(project: Project, store: Store, table: Table, columns: S
     for reader in project.readers[table.ref]:
         if feed := project.feeds.get(reader):
             refuse_broken_columns(project, store, feed, columns)
+
+
+def refuse_broken_inputs(project: Project, store: Store, table: Table, inputs: Mapping[str, Manifest]) -> None:
+    """Raises if a feed that `table` reads has been pointed at another table, which lacks what its subscribers read."""
+    for name, ref in table.inputs.items():
+        if feed := project.feeds.get(ref):
+            refuse_broken_columns(project, store, feed, inputs[name].content.columns)
 
 
 def refuse_broken_columns(project: Project, store: Store, feed: Feed, columns: Schema) -> None:

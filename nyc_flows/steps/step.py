@@ -8,7 +8,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from nyc_flows.engines.engine import Engine, open_engine
+from nyc_flows.engines.engine import Engine
+from nyc_flows.engines.open import open_engine
 from nyc_flows.model import clock
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content, Manifest

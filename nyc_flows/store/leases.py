@@ -19,6 +19,7 @@ _EXPIRY_SECONDS = 90
 
 @contextmanager
 def lease(store: Store, ref: Ref) -> Iterator[None]:
+    """Shows that this process is at work on the component, until the block ends or the process dies."""
     key = f"{_folder(ref)}{uuid.uuid4().hex}@{os.getpid()}@{socket.gethostname()}"
     ended = threading.Event()
 
@@ -40,11 +41,12 @@ def lease(store: Store, ref: Ref) -> Iterator[None]:
 
 
 def is_running(store: Store, ref: Ref) -> bool:
+    """Whether any process, on any machine, holds a live lease on the component."""
     return any(_leases(store, ref).values())
 
 
 def lapsed(store: Store, ref: Ref) -> list[str]:
-    """The keys of leases whose holders died."""
+    """The keys of the leases whose holders have died."""
     return [key for key, live in _leases(store, ref).items() if not live]
 
 

@@ -39,6 +39,7 @@ def s3a_settings(store: Store) -> dict[str, str]:
 
 
 def read_files(session: "SparkSession", store: Store, files: Sequence[DataFile], columns: Schema) -> "DataFrame":
+    """The rows of stored files as a DataFrame. A column that a file lacks is null."""
     schema = _spark_schema(columns)
     if not files:
         return session.createDataFrame([], schema)
@@ -55,6 +56,7 @@ def write_files(frame: "DataFrame", store: Store, table: Ref, columns: Schema, d
 
 
 def stored_columns(frame: "DataFrame") -> Schema:
+    """The columns in which a table holds the DataFrame's rows."""
     from pyspark.sql.pandas.types import to_arrow_schema
 
     names = frame.columns

@@ -29,6 +29,8 @@ _PARQUET = "FORMAT parquet, COMPRESSION snappy, DICTIONARY_SIZE_LIMIT 4096, WRIT
 
 @dataclass(frozen=True)
 class Store:
+    """The folder or S3 prefix that holds a project's tables. It can be pickled, so it travels with a task."""
+
     url: str
     """An absolute folder, or s3://bucket/prefix."""
 
@@ -91,6 +93,8 @@ class Store:
 
 @dataclass(frozen=True)
 class Draft:
+    """A new file that is being written on this machine, and the key that it will have in the store."""
+
     store: Store
     key: str
     path: str
@@ -108,11 +112,12 @@ class Draft:
 
 
 def table_folder(table: Ref) -> str:
+    """The prefix of a table's Delta log and data files."""
     return f"{table.flow}/{table.name}/"
 
 
 def side_folder(table: Ref) -> str:
-    """Delta's VACUUM leaves a folder alone whose name starts with an underscore."""
+    """The prefix of a table's manifests and other files. Its underscore keeps Delta's VACUUM away."""
     return f"{table_folder(table)}_nyc/"
 
 

@@ -59,6 +59,7 @@ def spark_sql(transform: Transform, inputs: Mapping[str, Schema]) -> str:
 
 @contextmanager
 def sql_frame(session: "SparkSession", text: str, inputs: Mapping[str, "DataFrame"]) -> Iterator["DataFrame"]:
+    """The result of Spark SQL with {{name}} references, to be used inside the block."""
     # Slices that are computed at the same time share the session.
     views = {name: f"{view_name(name)}_{uuid.uuid4().hex}" for name in inputs}
     with _views(session, {views[name]: frame for name, frame in inputs.items()}):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from deltalake import DeltaTable
 
-from nyc_flows.engines.engine import open_engine
+from nyc_flows.engines.open import open_engine
 from nyc_flows.model.errors import FlowsError, Location, TransientError
 from nyc_flows.spec.common import EngineSpec
 from nyc_flows.store.spark_files import s3a_settings

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from nyc_flows.model import clock
-from nyc_flows.model.errors import CheckError
+from nyc_flows.model.check_error import CheckError
 from nyc_flows.runner.check_queries import check_names
 
 JANUARY = "id,kind,fare\n1,a,5\n2,b,6\n"

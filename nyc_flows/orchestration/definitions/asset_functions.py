@@ -6,7 +6,8 @@ from typing import Any
 
 import dagster as dg
 
-from nyc_flows.model.errors import CheckError, FlowsError
+from nyc_flows.model.check_error import CheckError
+from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import CheckResult, Manifest
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.plan import RunOptions

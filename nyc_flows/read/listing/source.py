@@ -13,7 +13,8 @@ from typing import NamedTuple
 from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.folder_listing import explain_dangling_link
 from nyc_flows.connections.http import NotServedError, WebServer
-from nyc_flows.connections.objects import Entry, Objects, open_objects
+from nyc_flows.connections.objects import Entry, Objects
+from nyc_flows.connections.open import open_objects
 from nyc_flows.connections.s3 import Bucket
 from nyc_flows.model.errors import ConflictError, FlowsError, TransientError, suggest
 from nyc_flows.read.listing.keys import (

@@ -8,7 +8,8 @@ from functools import partial
 
 from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
-from nyc_flows.engines.engine import Large, Task, open_engine
+from nyc_flows.engines.engine import Large, Task
+from nyc_flows.engines.open import open_engine
 from nyc_flows.model.manifest import Slice
 from nyc_flows.model.schema import select_as
 from nyc_flows.spec.common import EngineSpec

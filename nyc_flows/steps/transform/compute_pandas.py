@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.engines.engine import open_engine
+from nyc_flows.engines.open import open_engine
 from nyc_flows.model.manifest import PythonCall, Slice
 from nyc_flows.model.schema import Column, Schema, no_rows, quote, stored_schema
 from nyc_flows.spec.components import Transform

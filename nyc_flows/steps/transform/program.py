@@ -37,6 +37,8 @@ class Program:
     """The query ends in ORDER BY."""
     clock: Literal["date", "time"] | None = None
     """How much of the clock the transform reads."""
+    is_random: bool = False
+    """Two runs on the same inputs may give other rows, so nothing can be compared with the table."""
     external: ExternalInputs = field(default_factory=ExternalInputs)
     """What DataFrame code read while it was turned into the query."""
 
@@ -75,7 +77,9 @@ def _compile(transform: Transform, inputs: Mapping[str, Schema]) -> Program:
     code = digest(
         analysis.canonical, query.columns, reads, slicing.strategy, divided, python, engine_version(transform)
     )
-    return Program(query, slicing, analysis.reads, code, analysis.ordered, clock)
+    return Program(
+        query, slicing, analysis.reads, code, analysis.ordered, clock, analysis.volatile_function is not None
+    )
 
 
 def _unplanned(transform: Transform, inputs: Mapping[str, Schema], refusal: FlowsError) -> Program:

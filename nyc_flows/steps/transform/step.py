@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.model.plan import Plan
 from nyc_flows.spec.components import Transform
-from nyc_flows.steps.contract import refuse_broken_columns
 from nyc_flows.steps.step import ComputedTable, TableStep
 from nyc_flows.steps.transform.source import source_digest
 from nyc_flows.transforms.external import state as external
@@ -56,9 +55,4 @@ class TransformStep(TableStep[Transform, "TransformObservation | None", "Transfo
     def execute(self, plan: Plan["TransformWork"]) -> ComputedTable:
         from nyc_flows.steps.transform.execute import execute_transform
 
-        project = self.context.project
-        for name, ref in self.component.inputs.items():
-            # A feed may have been pointed at another table since it was published.
-            if feed := project.feeds.get(ref):
-                refuse_broken_columns(project, self.context.store, feed, self.context.inputs[name].content.columns)
         return execute_transform(self, plan)

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nyc_flows.connections.objects import open_objects
-from nyc_flows.engines.engine import open_engine
+from nyc_flows.connections.open import open_objects
+from nyc_flows.engines.open import open_engine
 from nyc_flows.model.errors import TransientError
 from nyc_flows.model.manifest import Content, Manifest
 from nyc_flows.model.outcome import Delivery

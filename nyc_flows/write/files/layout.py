@@ -71,7 +71,10 @@ def layout_of(write: Write, columns: Schema, ordered: bool) -> Layout:
     )
     if len(left_out) == len(columns):
         raise FlowsError("partition_by names every column, and a file needs one.", write.locate("partition_by"))
-    pattern = (*parse_folders(spec.folders or ""), *((f"{names.escape(name)}=", FolderField(name)) for name in left_out))
+    pattern = (
+        *parse_folders(spec.folders or ""),
+        *((f"{names.escape(name)}=", FolderField(name)) for name in left_out),
+    )
     where = write.locate("folders")
     levels = tuple(tuple(p if isinstance(p, str) else _bound(p, columns, where) for p in level) for level in pattern)
     return Layout(columns, ordered, levels, left_out, *_options_and_suffix(write))
