@@ -1,4 +1,4 @@
-"""A user's query, in any dialect, as one checked DuckDB SELECT."""
+"""Turns a user's query, in any dialect, into one DuckDB SELECT that DuckDB has checked."""
 
 import re
 from collections.abc import Mapping
@@ -17,15 +17,19 @@ from nyc_flows.sql.query import Query, define_input, view_name
 
 
 def translate(text: str, dialect: Dialect, inputs: Mapping[str, Schema], where: Location) -> Query:
-    """`text` names its `inputs` as {{name}}, and its first line is at `where`."""
+    """The query in DuckDB SQL, with the columns that it gives.
+
+    `text` names its `inputs` as {{name}}. Its first line is at `where`, from which an error gets its file and line.
+    """
     refuse_template_calls(text, dialect, where)
     try:
         return _translate(_name_views(text, dialect, inputs), dialect, inputs)
-    except QueryError as mistake:
-        raise FlowsError(mistake.message, replace(where, line=where.line + (mistake.line or 1) - 1)) from None
+    except QueryError as error:
+        raise FlowsError(error.message, replace(where, line=where.line + (error.line or 1) - 1)) from None
 
 
 def _name_views(text: str, dialect: Dialect, inputs: Mapping[str, Schema]) -> str:
+    """Replaces each {{name}} by the name of the view that holds that input."""
     for name, line in find_references(text, dialect):
         if name.lower() not in inputs:
             raise QueryError(f"{{{{{name}}}}} is not an input.{suggest(name, inputs)}", line)
@@ -50,12 +54,12 @@ def _rewrite(connection: DuckDBPyConnection, text: str, dialect: Dialect, inputs
     _unique(relation.columns)
     try:
         return Query(relation.sql, bind(connection, relation.sql, inputs))
-    except QueryError as mistake:
-        raise QueryError(mistake.message, _line_naming(mistake.message, text)) from None
+    except QueryError as error:
+        raise QueryError(error.message, _line_naming(error.message, text)) from None
 
 
 def _line_naming(message: str, text: str) -> int | None:
-    """DuckDB has not seen the user's text, but its message quotes the name that it objects to."""
+    """The first line of `text` that has the name which DuckDB's message quotes. DuckDB saw only the translation."""
     name = re.search(r'"([^"]+)"', message)
     found = name and re.search(rf"\b{re.escape(name[1])}\b", text, re.IGNORECASE)
     return text.count("\n", 0, found.start()) + 1 if found else None

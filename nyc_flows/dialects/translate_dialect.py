@@ -1,4 +1,4 @@
-"""A query of another dialect as DuckDB SQL. Each function and clause has a rule, and what has none is refused."""
+"""Translates a query from a dialect other than DuckDB's. A function or clause that has no rule is an error."""
 
 from collections.abc import Mapping
 
@@ -18,6 +18,7 @@ DIALECTS = {dialect.name: dialect for dialect in (SPARK, DATABRICKS, HIVE, SNOWF
 
 
 def translate_dialect(text: str, dialect: str, inputs: Mapping[str, Schema]) -> Relation:
+    """The query in DuckDB SQL. In `text`, each input already goes by the name of its view."""
     scope = Scope(DIALECTS[dialect], inputs, compile_query, compile_expression)
     try:
         relation = scope.query(parse_query(text, dialect))

@@ -1,4 +1,4 @@
-"""Keeps an expression from flow.yaml from being anything more than an expression."""
+"""Checks that an expression from flow.yaml is exactly one expression, so that it cannot change the query around it."""
 
 from sqlglot import Dialect as SqlDialect
 from sqlglot.errors import TokenError
@@ -14,16 +14,18 @@ _DEPTH = {
 
 
 def one_expression(text: str, dialect: Dialect, where: Location) -> str:
-    """`text` in parentheses that it cannot close, without a trailing comment or semicolon."""
+    """The expression in parentheses, without any comment or semicolon at its end."""
     try:
         tokens = SqlDialect.get_or_raise(dialect).tokenize(text)
     except TokenError:
         raise FlowsError(f"A quote or comment is not closed in: {text}", where) from None
-    tokens = tokens[:-1] if tokens and tokens[-1].token_type == TokenType.SEMICOLON else tokens
+    if tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        tokens = tokens[:-1]
     depth = 0
     for token in tokens:
         depth += _DEPTH.get(token.token_type, 0)
-        if depth < 0 or token.token_type == TokenType.SEMICOLON or (not depth and token.token_type == TokenType.COMMA):
+        starts_another = token.token_type == TokenType.COMMA and depth == 0
+        if depth < 0 or token.token_type == TokenType.SEMICOLON or starts_another:
             raise FlowsError(f"This must be one expression, and '{token.text}' ends it early: {text}", where)
     if depth or not tokens:
         raise FlowsError(f"This expression is not complete: {text}", where)

@@ -1,11 +1,11 @@
-"""Names for columns that would otherwise clash."""
+"""Gives distinct names to columns that would otherwise clash."""
 
 from collections.abc import Iterable
 from itertools import count
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
-    """A name that an earlier one has, in any letter case, gets the first of _1, _2 and so on that nothing has."""
+    """The names, where one that repeats in any letter case gets the first free suffix of _1, _2 and so on."""
     wanted = list(names)
     taken = {name.lower() for name in wanted}
     given: dict[str, str] = {}

@@ -17,6 +17,7 @@ _NUMBER = re.compile(rf"{_INTEGER.pattern}|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 
 
 def compile_nodes(transform: Transform, inputs: Mapping[str, Schema]) -> Query:
+    """The query for a transform that flow.yaml describes by its steps."""
     spec, dialect = transform.spec, transform.dialect
     if spec.input:
         stages = Stages.start(f"SELECT * FROM {{{{{spec.input}}}}}", inputs, transform.locate("input"))
@@ -32,24 +33,28 @@ def compile_nodes(transform: Transform, inputs: Mapping[str, Schema]) -> Query:
     if spec.group_by or spec.aggregate:
         stages = _aggregate(stages, transform)
     for index, name in enumerate(spec.drop):
+        # Looked up singly first, so that an unknown name is reported at its own line.
         stages.find(name, transform.locate("drop", index))
-    return (stages.drop(spec.drop, transform.locate("drop")) if spec.drop else stages).query
+    if spec.drop:
+        stages = stages.drop(spec.drop, transform.locate("drop"))
+    return stages.query
 
 
 def _join(transform: Transform, inputs: Mapping[str, Schema]) -> Stages:
     join = transform.spec.join
     assert join
     left, right = inputs[join.left.lower()], inputs[join.right.lower()]
-    conditions, merged = [], {}
+    conditions = []
+    # A key that has one name on both sides appears once. This has its SQL, by that name.
+    merged: dict[str, str] = {}
     for left_name, right_name in join.keys.items():
         where = transform.locate("join", "keys", left_name)
-        a, b = find_column(left, left_name, where), find_column(right, right_name, where)
-        keys = _comparable(a, b, where)
-        conditions.append(" = ".join(keys))
-        if a.name.lower() == b.name.lower() and join.type in ("right", "full"):
-            merged[a.name.lower()] = keys[1] if join.type == "right" else f"coalesce({', '.join(keys)})"
-        elif a.name.lower() == b.name.lower():
-            merged[a.name.lower()] = f"l.{quote(a.name)}"
+        left_key, right_key = find_column(left, left_name, where), find_column(right, right_name, where)
+        left_sql, right_sql = _comparable(left_key, right_key, where)
+        conditions.append(f"{left_sql} = {right_sql}")
+        if left_key.name.lower() == right_key.name.lower():
+            by_join_type = {"right": right_sql, "full": f"coalesce({left_sql}, {right_sql})"}
+            merged[left_key.name.lower()] = by_join_type.get(join.type, f"l.{quote(left_key.name)}")
     selection = [(c.name, merged.get(c.name.lower(), f"l.{quote(c.name)}")) for c in left]
     selection += [(c.name, f"r.{quote(c.name)}") for c in right if c.name.lower() not in merged]
     names = unique_names(name for name, _ in selection)
@@ -61,13 +66,15 @@ def _join(transform: Transform, inputs: Mapping[str, Schema]) -> Stages:
 
 
 def _comparable(left: Column, right: Column, where: Location) -> tuple[str, str]:
-    """The two keys as expressions that compare on any rows. An integer meets text as its digits."""
-    a, b = f"l.{quote(left.name)}", f"r.{quote(right.name)}"
+    """SQL for two join keys, whose comparison cannot fail on any row. An integer is compared with text as text."""
+    left_sql, right_sql = f"l.{quote(left.name)}", f"r.{quote(right.name)}"
     types = {left.type, right.type}
     if len(types) == 1 or types <= TIME_TYPES or all(map(_NUMBER.fullmatch, types)):
-        return a, b
-    if "VARCHAR" in types and any(map(_INTEGER.fullmatch, types)):
-        return (a, f"CAST({b} AS VARCHAR)") if left.type == "VARCHAR" else (f"CAST({a} AS VARCHAR)", b)
+        return left_sql, right_sql
+    if left.type == "VARCHAR" and _INTEGER.fullmatch(right.type):
+        return left_sql, f"CAST({right_sql} AS VARCHAR)"
+    if right.type == "VARCHAR" and _INTEGER.fullmatch(left.type):
+        return f"CAST({left_sql} AS VARCHAR)", right_sql
     message = f"The key {left.name} is {left.type} and {right.name} is {right.type}."
     raise FlowsError(f"{message} Give them one type with derive or set-type in a transform before the join.", where)
 
@@ -82,6 +89,7 @@ def _aggregate(stages: Stages, transform: Transform) -> Stages:
     try:
         return stages.select([*keys, *values], transform.locate("aggregate" if values else "group_by"), dialect, clause)
     except FlowsError:
+        # Each aggregate is tried alone, so that the error names the line of the one that has it.
         for name, sql in values:
             stages.select([*keys, (name, sql)], wheres[name], dialect, clause)
         raise

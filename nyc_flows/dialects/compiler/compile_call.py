@@ -1,4 +1,4 @@
-"""A call's name, arguments and clauses, taken from the many shapes that its syntax has."""
+"""Compiles a call: finds its name, arguments and clauses among the many shapes that its syntax has."""
 
 from dataclasses import replace
 
@@ -7,11 +7,11 @@ from sqlglot import exp
 from nyc_flows.dialects.compiler.compile_condition import compile_condition
 from nyc_flows.dialects.compiler.compile_window import compile_window, sort_keys
 from nyc_flows.dialects.compiler.explode_list import is_generator
-from nyc_flows.dialects.compiler.resolve_name import Field, Scope
+from nyc_flows.dialects.compiler.resolve_name import Scope, ScopeColumn
 from nyc_flows.dialects.core.parse_query import unsupported
 from nyc_flows.dialects.core.types import parts
-from nyc_flows.dialects.core.value import Value, attempt, build, constant
-from nyc_flows.dialects.rules.aggregate_rows import Over
+from nyc_flows.dialects.core.value import Value, build, constant, null_on_error
+from nyc_flows.dialects.rules.aggregate_rows import AggregateClauses
 from nyc_flows.dialects.rules.call_function import call_function, signatures
 from nyc_flows.dialects.rules.nest_values import named_struct
 from nyc_flows.model.schema import quote
@@ -40,14 +40,15 @@ CALLS = (exp.Anonymous, exp.Trim, exp.SafeFunc, *_SPECIAL, *_CLAUSES)
 
 
 def compile_call(node: exp.Expr, scope: Scope) -> Value:
+    """Compiles a call of a function, with any OVER, FILTER, WITHIN GROUP or SAFE. around it."""
     safe = isinstance(node, exp.SafeFunc)
-    call, over = _peel(node.this if safe else node, _CLAUSES, Over(), scope)
+    call, over = _peel(node.this if safe else node, _CLAUSES, AggregateClauses(), scope)
     name, nodes = _name_and_arguments(call, scope)
     if is_generator(call, scope):
         raise QueryError(f"{name}() must be a select item of its own, or follow LATERAL VIEW.")
     if nodes and isinstance(nodes[-1], exp.Limit):
         name, nodes = f"{name} with limit", [*nodes[:-1], nodes[-1].this, nodes[-1].expression]
-    if any(function.given == "over" for function in signatures(scope.dialect, name)):
+    if any(function.context == "over" for function in signatures(scope.dialect, name)):
         if over.window is None:
             # In ORDER BY sum(x), x is the column even if the select list has an x.
             scope = replace(scope, preferred=(), fallback=scope.preferred or scope.fallback)
@@ -56,8 +57,8 @@ def compile_call(node: exp.Expr, scope: Scope) -> Value:
         return _struct(nodes, scope)
     args = _arguments(name, nodes, scope)
     if safe:
-        return attempt(lambda *names: call_function(scope.dialect, name, *names), args)
-    return call_function(scope.dialect, name, *args, over=None if over == Over() else over)
+        return null_on_error(lambda *names: call_function(scope.dialect, name, *names), args)
+    return call_function(scope.dialect, name, *args, over=None if over == AggregateClauses() else over)
 
 
 def _name_and_arguments(node: exp.Expr, scope: Scope) -> tuple[str, list[exp.Expr]]:
@@ -74,7 +75,10 @@ def _name_and_arguments(node: exp.Expr, scope: Scope) -> tuple[str, list[exp.Exp
     return name, [node.args[key] for key in keys if node.args.get(key)] + node.expressions
 
 
-def _peel(node: exp.Expr, clauses: tuple[type, ...], over: Over, scope: Scope) -> tuple[exp.Expr, Over]:
+def _peel(
+    node: exp.Expr, clauses: tuple[type, ...], over: AggregateClauses, scope: Scope
+) -> tuple[exp.Expr, AggregateClauses]:
+    """Takes clauses of these kinds off a node. Gives the node that is left, and `over` with those clauses added."""
     while isinstance(node, clauses):
         if isinstance(node, exp.Window):
             over = compile_window(node, over, scope)
@@ -90,7 +94,10 @@ def _peel(node: exp.Expr, clauses: tuple[type, ...], over: Over, scope: Scope) -
     return node, over
 
 
-def _inner_clauses(nodes: list[exp.Expr], over: Over, scope: Scope) -> tuple[list[exp.Expr], Over]:
+def _inner_clauses(
+    nodes: list[exp.Expr], over: AggregateClauses, scope: Scope
+) -> tuple[list[exp.Expr], AggregateClauses]:
+    """Takes DISTINCT, ORDER BY and the like out of an aggregate's arguments, and adds them to `over`."""
     plain = []
     for node in nodes:
         node, over = _peel(node, _INNER_CLAUSES, over, scope)
@@ -120,16 +127,16 @@ def _arguments(name: str, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
 
 
 def _lambda(node: exp.Lambda, earlier: list[Value], scope: Scope) -> Value:
-    """A function of a list's item and, if it asks, of its position from 0."""
+    """Compiles a lambda over the list before it. Its parameters are an item and, optionally, its position from 0."""
     if len(earlier) != 1 or earlier[0].family != "list" or len(node.expressions) > 2:
         raise unsupported(node, scope.dialect.name)
     names = [quote(f"__{len(scope.levels)}_{i}") for i in range(len(node.expressions))]
     item = Value(names[0], parts(earlier[0].type)[0].type)
     position = build("CAST($0 - 1 AS INTEGER)", "INTEGER", Value(names[-1], "BIGINT"))
     fields = [
-        Field(parameter.name, value) for parameter, value in zip(node.expressions, (item, position), strict=False)
+        ScopeColumn(parameter.name, value) for parameter, value in zip(node.expressions, (item, position), strict=False)
     ]
-    body = replace(scope, preferred=()).seeing(fields).compile(node.this)
+    body = replace(scope, preferred=()).with_columns(fields).compile(node.this)
     return Value(f"lambda {', '.join(names)}: {body.sql}", body.type)
 
 

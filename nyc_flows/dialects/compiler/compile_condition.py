@@ -1,4 +1,4 @@
-"""Comparisons, logic and CASE."""
+"""Compiles comparisons, logic and CASE."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +28,7 @@ _COMPARISONS = {
 
 
 def compile_condition(node: exp.Expr, scope: Scope) -> Value:
+    """Compiles an expression that must be true, false or null."""
     value = scope.compile(node)
     if value.family not in ("boolean", "null", "text"):
         raise QueryError(f"A condition is true or false, but this is {value.type}.", line_of(node))
@@ -35,6 +36,7 @@ def compile_condition(node: exp.Expr, scope: Scope) -> Value:
 
 
 def compare(operator: str, scope: Scope, left: Value, right: Value) -> Value:
+    """Compares two values by a DuckDB operator, after the dialect's implicit casts."""
     operands = comparable(scope.dialect, [left, right])
     if "DISTINCT" not in operator and any(is_unordered(scope.dialect, operand) for operand in operands):
         return compare_floats(operator, *operands)
@@ -43,6 +45,7 @@ def compare(operator: str, scope: Scope, left: Value, right: Value) -> Value:
 
 
 def connect(operator: str, conditions: list[Value]) -> Value:
+    """Joins conditions by AND or OR."""
     return Value(f"({f' {operator} '.join(condition.sql for condition in conditions)})", "BOOLEAN")
 
 
@@ -114,7 +117,7 @@ def _never_null(node: exp.In, found: Value) -> Value:
 
 
 def _only_truth_matters(node: exp.Expr) -> bool:
-    """Whether null and false come to the same."""
+    """Whether the node is part of a WHERE in which null has the same effect as false."""
     while isinstance(node.parent, exp.And | exp.Or | exp.Paren):
         node = node.parent
     return isinstance(node.parent, exp.Where)

@@ -1,4 +1,4 @@
-"""Any expression, by the rule for its kind of node."""
+"""Compiles any expression, by the rule for its kind of node."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,15 +38,16 @@ _OPERATORS = {
 
 
 def compile_expression(node: exp.Expr, scope: Scope) -> Value:
+    """Compiles an expression. An error inside it that has no line yet gets this node's line."""
     try:
         if type(node) not in _RULES:
             raise unsupported(node, scope.dialect.name)
         value = _RULES[type(node)](node, scope)
-    except QueryError as mistake:
-        mistake.line = mistake.line or line_of(node)
+    except QueryError as error:
+        error.line = error.line or line_of(node)
         raise
-    # What is built on a group key must hold the key whole, for DuckDB to find it there.
-    return replace(value, printed=None) if value.sql in scope.group_keys else value
+    # DuckDB must find a group key unchanged inside any expression over it, so no cast of it may be left out.
+    return replace(value, text_of=None) if value.sql in scope.group_keys else value
 
 
 def _column(node: exp.Column | exp.Identifier, scope: Scope) -> Value:

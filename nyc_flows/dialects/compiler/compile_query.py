@@ -1,11 +1,11 @@
-"""A whole query: its CTEs, its set operations, and its ORDER BY and LIMIT."""
+"""Compiles a whole query: its CTEs, its set operations, and its ORDER BY and LIMIT."""
 
 from dataclasses import replace
 
 from sqlglot import exp
 
 from nyc_flows.dialects.compiler.compile_select import compile_select
-from nyc_flows.dialects.compiler.resolve_name import Field, Relation, Scope, select_list
+from nyc_flows.dialects.compiler.resolve_name import Relation, Scope, ScopeColumn, select_list
 from nyc_flows.dialects.compiler.resolve_tables import rename_columns
 from nyc_flows.dialects.compiler.sort_rows import sort_rows
 from nyc_flows.dialects.core.parse_query import allow_only, line_of, unsupported
@@ -14,15 +14,16 @@ from nyc_flows.dialects.rules.unify_types import common_type, convert, unify_typ
 from nyc_flows.model.schema import Column, Schema, quote
 from nyc_flows.sql.errors import QueryError
 
-_AROUND = ("with_", "order", "limit", "offset")
+_OUTER_CLAUSES = ("with_", "order", "limit", "offset")
 
 
 def compile_query(node: exp.Expr, scope: Scope) -> Relation:
+    """Compiles a query or a subquery. An error inside it that has no line yet gets this node's line."""
     try:
         prefix, scope = _ctes(node.args.get("with_"), scope)
         relation = _body(node, scope)
-    except QueryError as mistake:
-        mistake.line = mistake.line or line_of(node)
+    except QueryError as error:
+        error.line = error.line or line_of(node)
         raise
     if prefix and relation.sql.startswith("WITH"):
         relation = _reselect(relation, relation.columns, scope)
@@ -33,7 +34,7 @@ def _body(node: exp.Expr, scope: Scope) -> Relation:
     if isinstance(node, exp.Select):
         return compile_select(node, scope)
     if isinstance(node, exp.SetOperation):
-        allow_only(node, scope.dialect.name, "this", "expression", "distinct", *_AROUND)
+        allow_only(node, scope.dialect.name, "this", "expression", "distinct", *_OUTER_CLAUSES)
         relation = _set_operation(node, scope.query(node.this), scope.query(node.expression), scope)
     elif isinstance(node, exp.Subquery):
         relation = scope.query(node.this)
@@ -46,24 +47,25 @@ def _body(node: exp.Expr, scope: Scope) -> Relation:
     alias = scope.new_alias("")
     fields = relation.fields("", alias)
     rows = f"SELECT {select_list(fields)} FROM ({relation.sql}) AS {quote(alias)}"
-    return replace(relation, sql=" ".join([rows, *sort_rows(node, fields, scope.seeing(fields))]))
+    return replace(relation, sql=" ".join([rows, *sort_rows(node, fields, scope.with_columns(fields))]))
 
 
 def _ctes(with_: exp.With | None, scope: Scope) -> tuple[str, Scope]:
+    """The translated WITH clause, and the scope in which its CTEs can be read."""
     if with_ is None:
         return "", scope
-    definitions, recurs = [], False
+    definitions, is_recursive = [], False
     for cte in with_.expressions:
         name = cte.alias.lower()
         reads_itself = any(table.name.lower() == name for table in cte.this.find_all(exp.Table))
         if reads_itself and with_.recursive and isinstance(cte.this, exp.Union):
-            relation, recurs = _recursive(cte, scope), True
+            relation, is_recursive = _recursive(cte, scope), True
         else:
             relation = rename_columns(scope.query(cte.this), cte.alias_column_names)
         renamed = f"({relation.column_list})" if cte.alias_column_names else ""
         definitions.append(f"{quote(name)}{renamed} AS ({relation.sql})")
         scope = replace(scope, ctes={**scope.ctes, name: relation.columns})
-    return f"WITH {'RECURSIVE ' * recurs}{', '.join(definitions)} ", scope
+    return f"WITH {'RECURSIVE ' if is_recursive else ''}{', '.join(definitions)} ", scope
 
 
 def _recursive(cte: exp.CTE, scope: Scope) -> Relation:
@@ -82,9 +84,12 @@ def _set_operation(node: exp.SetOperation, left: Relation, right: Relation, scop
         for a, b in zip(left.columns, right.columns, strict=True)
     )
     first, second = (_conform(side, columns, scope).sql for side in (left, right))
-    chained = type(node.this) is type(node) and not any(node.this.args.get(clause) for clause in _AROUND)
-    first = first if chained or _is_bare(node.this) else f"({first})"
-    return Relation(f"{first} {_operator(node)} {second if _is_bare(node.expression) else f'({second})'}", columns)
+    chained = type(node.this) is type(node) and not any(node.this.args.get(clause) for clause in _OUTER_CLAUSES)
+    if not chained and not _is_bare(node.this):
+        first = f"({first})"
+    if not _is_bare(node.expression):
+        second = f"({second})"
+    return Relation(f"{first} {_operator(node)} {second}", columns)
 
 
 def _operator(node: exp.SetOperation) -> str:
@@ -92,7 +97,8 @@ def _operator(node: exp.SetOperation) -> str:
 
 
 def _is_bare(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Select) and not any(node.args.get(clause) for clause in _AROUND)
+    """Whether the node is a SELECT that needs no parentheses as a side of a set operation."""
+    return isinstance(node, exp.Select) and not any(node.args.get(clause) for clause in _OUTER_CLAUSES)
 
 
 def _check_widths(left: Relation, right: Relation) -> None:
@@ -103,6 +109,8 @@ def _check_widths(left: Relation, right: Relation) -> None:
 
 
 def _conform(relation: Relation, columns: Schema, scope: Scope) -> Relation:
+    """The relation with the types of `columns`. It is cast only where DuckDB would not widen it by itself."""
+
     def widens_by_itself(old: str, new: str) -> bool:
         return old == new or (family(old) == "integer" and new == "BIGINT")
 
@@ -114,7 +122,7 @@ def _conform(relation: Relation, columns: Schema, scope: Scope) -> Relation:
 def _reselect(relation: Relation, columns: Schema, scope: Scope) -> Relation:
     alias = scope.new_alias("")
     fields = [
-        Field(field.name, convert(scope.dialect, field.value, column.type))
+        ScopeColumn(field.name, convert(scope.dialect, field.value, column.type))
         for field, column in zip(relation.fields("", alias), columns, strict=True)
     ]
     return Relation(f"SELECT {select_list(fields)} FROM ({relation.sql}) AS {quote(alias)}", columns)

@@ -1,4 +1,4 @@
-"""One SELECT, with every star expanded and every column named by its table."""
+"""Compiles one SELECT. In the result every star is expanded, and every column is qualified by its table."""
 
 from dataclasses import replace
 
@@ -7,17 +7,17 @@ from sqlglot import ErrorLevel, exp
 from nyc_flows.dialects.compiler.compile_condition import compile_condition
 from nyc_flows.dialects.compiler.expand_star import expand_star
 from nyc_flows.dialects.compiler.explode_list import explode_list, is_generator
-from nyc_flows.dialects.compiler.resolve_name import Field, Relation, Scope, select_list
+from nyc_flows.dialects.compiler.resolve_name import Relation, Scope, ScopeColumn, select_list
 from nyc_flows.dialects.compiler.resolve_tables import resolve_tables
 from nyc_flows.dialects.compiler.sort_rows import position_in, sort_rows
 from nyc_flows.dialects.core.parse_query import allow_only
-from nyc_flows.dialects.rules.aggregate_rows import unnumbered
+from nyc_flows.dialects.rules.aggregate_rows import not_a_position
 from nyc_flows.model.schema import Column
 from nyc_flows.sql.errors import QueryError
 
 _CLAUSES = "with_ expressions distinct from_ joins laterals where group having qualify windows order limit offset"
 # These say only how to spread the work, and promise no order of the whole.
-_ADVICE = "hint distribute sort cluster"
+_IGNORED_CLAUSES = "hint distribute sort cluster"
 _GROUPINGS: dict[type, str] = {
     exp.Rollup: "ROLLUP ",
     exp.Cube: "CUBE ",
@@ -27,22 +27,26 @@ _GROUPINGS: dict[type, str] = {
 
 
 def compile_select(node: exp.Select, scope: Scope) -> Relation:
-    allow_only(node, scope.dialect.name, *_CLAUSES.split(), *_ADVICE.split())
+    """Compiles a SELECT with all its clauses but WITH."""
+    allow_only(node, scope.dialect.name, *_CLAUSES.split(), *_IGNORED_CLAUSES.split())
     if distinct := node.args.get("distinct"):
         allow_only(distinct, scope.dialect.name)
-    tables, fields = resolve_tables(node, scope)
-    scope = replace(scope.seeing(fields), windows={w.name.lower(): w for w in node.args.get("windows") or []})
+    source = resolve_tables(node, scope)
+    fields = source.columns
+    scope = replace(scope.with_columns(fields), windows={w.name.lower(): w for w in node.args.get("windows") or []})
     outputs = _outputs(node, scope)
     grouping, keys = _group(node.args.get("group"), outputs, scope)
     if keys:
+        # The select list is compiled again, now that the expressions which must match a group key are known.
         scope = replace(scope, group_keys=frozenset(keys))
         outputs = _outputs(node, scope)
     scope = replace(scope, fallback=tuple(outputs))
     grouped = {field.name.lower() for field in fields if field.value.sql in keys}
+    # In HAVING, an alias hides a column of the same name unless that column is a group key.
     after_grouping = replace(scope, preferred=tuple(f for f in outputs if f.name.lower() not in grouped))
     clauses = [
-        f"SELECT {'DISTINCT ' * bool(distinct)}{select_list(outputs)}",
-        tables,
+        f"SELECT {'DISTINCT ' if distinct else ''}{select_list(outputs)}",
+        f"FROM {source.sql}" if source.sql else "",
         _filter(node, "where", scope),
         grouping,
         _filter(node, "having", after_grouping),
@@ -52,8 +56,8 @@ def compile_select(node: exp.Select, scope: Scope) -> Relation:
     return Relation(" ".join(filter(None, clauses)), tuple(Column(f.name, f.value.type) for f in outputs))
 
 
-def _outputs(node: exp.Select, scope: Scope) -> list[Field]:
-    outputs: list[Field] = []
+def _outputs(node: exp.Select, scope: Scope) -> list[ScopeColumn]:
+    outputs: list[ScopeColumn] = []
     for item in node.expressions:
         inner = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
         here = replace(scope, fallback=tuple(outputs))
@@ -65,13 +69,14 @@ def _outputs(node: exp.Select, scope: Scope) -> list[Field]:
             names = [alias.name for alias in item.aliases] if isinstance(item, exp.Aliases) else [item.alias]
             outputs += explode_list(inner, list(filter(None, names)), here)
         else:
-            outputs.append(Field(_name(item, scope), here.compile(item.unalias())))
+            outputs.append(ScopeColumn(_name(item, scope), here.compile(item.unalias())))
     if not outputs:
         raise QueryError("The select list is empty.")
     return outputs
 
 
 def _name(item: exp.Expr, scope: Scope) -> str:
+    """The name of the column that an item of the select list gives."""
     if isinstance(item, exp.Alias | exp.Column | exp.Dot):
         return item.alias_or_name
     if isinstance(item, exp.Paren) or (isinstance(item, exp.Cast) and isinstance(item.this, exp.Column)):
@@ -88,8 +93,8 @@ def _filter(node: exp.Select, clause: str, scope: Scope) -> str:
     return f"{clause.upper()} {compile_condition(found.this, scope).sql}" if found else ""
 
 
-def _group(group: exp.Group | None, outputs: list[Field], scope: Scope) -> tuple[str, list[str]]:
-    """The clause, and each key in it."""
+def _group(group: exp.Group | None, outputs: list[ScopeColumn], scope: Scope) -> tuple[str, list[str]]:
+    """The translated GROUP BY clause, and the SQL of each key in it."""
     if group is None:
         return "", []
     allow_only(group, scope.dialect.name, "expressions", "all", "rollup", "cube", "grouping_sets")
@@ -105,7 +110,7 @@ def _group(group: exp.Group | None, outputs: list[Field], scope: Scope) -> tuple
             members = node.expressions or ([] if isinstance(node, exp.Tuple) else group.expressions)
             return f"{_GROUPINGS[type(node)]}({', '.join(map(write, members))})"
         position = position_in(node, outputs)
-        keys.append(unnumbered(scope.compile(node) if position is None else outputs[position].value))
+        keys.append(not_a_position(scope.compile(node) if position is None else outputs[position].value))
         return keys[-1]
 
     suffixes = [node for name in ("rollup", "cube", "grouping_sets") for node in group.args.get(name) or []]

@@ -1,4 +1,4 @@
-"""OVER clauses and sort keys."""
+"""Compiles OVER clauses and sort keys."""
 
 from dataclasses import replace
 
@@ -7,13 +7,13 @@ from sqlglot import exp
 from nyc_flows.dialects.compiler.resolve_name import Scope
 from nyc_flows.dialects.core.parse_query import allow_only
 from nyc_flows.dialects.core.value import as_window_key
-from nyc_flows.dialects.rules.aggregate_rows import Over, SortKey, order_by
+from nyc_flows.dialects.rules.aggregate_rows import AggregateClauses, SortKey, order_by
 from nyc_flows.dialects.rules.not_a_number import is_unordered, nan_first_key, refuse_nan
 from nyc_flows.model.errors import suggest
 from nyc_flows.sql.errors import QueryError
 
 
-def compile_window(node: exp.Window, over: Over, scope: Scope) -> Over:
+def compile_window(node: exp.Window, over: AggregateClauses, scope: Scope) -> AggregateClauses:
     """`over` with the partitions, the order and the frame of this OVER clause."""
     allow_only(node, scope.dialect.name, "this", "alias", "over", "partition_by", "order", "spec")
     clauses = _with_named_window(node, scope, ())
@@ -40,11 +40,12 @@ def sort_keys(order: exp.Order, scope: Scope) -> tuple[SortKey, ...]:
 
 
 def direction_of(key: exp.Ordered) -> str:
-    """The parser has already filled in where the dialect puts nulls."""
+    """A key's direction, as in DESC NULLS LAST. The parser has already filled in where the dialect puts nulls."""
     return f"{'DESC' if key.args.get('desc') else 'ASC'} NULLS {'FIRST' if key.args.get('nulls_first') else 'LAST'}"
 
 
 def _with_named_window(node: exp.Window, scope: Scope, seen: tuple[str, ...]) -> dict:
+    """The window's clauses, together with those of the named window that it builds on."""
     own = {key: clause for key, clause in node.args.items() if clause}
     name = node.alias.lower()
     if not name:

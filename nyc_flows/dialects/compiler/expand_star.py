@@ -1,10 +1,10 @@
-"""The columns that a star stands for."""
+"""Expands a star in a select list."""
 
 from dataclasses import replace
 
 from sqlglot import exp
 
-from nyc_flows.dialects.compiler.resolve_name import Field, Scope, resolve_name
+from nyc_flows.dialects.compiler.resolve_name import Scope, ScopeColumn, resolve_name
 from nyc_flows.dialects.core.parse_query import allow_only, line_of
 from nyc_flows.dialects.core.types import parts
 from nyc_flows.dialects.rules.nest_values import read_field
@@ -13,7 +13,8 @@ from nyc_flows.sql.errors import QueryError
 from nyc_flows.sql.query import input_name
 
 
-def expand_star(node: exp.Star | exp.Column, scope: Scope) -> list[Field]:
+def expand_star(node: exp.Star | exp.Column, scope: Scope) -> list[ScopeColumn]:
+    """The columns that `*`, `table.*` or `struct.*` stands for, after its EXCEPT, REPLACE and RENAME."""
     star = node.this if isinstance(node, exp.Column) else node
     allow_only(star, scope.dialect.name, "except_", "replace", "rename")
     fields = _all(node, scope)
@@ -26,10 +27,10 @@ def expand_star(node: exp.Star | exp.Column, scope: Scope) -> list[Field]:
     for item in star.args.get("rename") or []:
         renamed = _named(item.this, fields)
         fields = [replace(f, name=item.alias) if f in renamed else f for f in fields]
-    return [Field(field.name, field.value) for field in fields]
+    return [ScopeColumn(field.name, field.value) for field in fields]
 
 
-def _all(node: exp.Star | exp.Column, scope: Scope) -> list[Field]:
+def _all(node: exp.Star | exp.Column, scope: Scope) -> list[ScopeColumn]:
     if isinstance(node, exp.Star):
         return [field for field in scope.levels[0] if not field.merged]
     table = input_name(node.table) or node.table.lower()
@@ -40,10 +41,10 @@ def _all(node: exp.Star | exp.Column, scope: Scope) -> list[Field]:
         value = read_field(value, name)
     if value.family != "struct":
         raise QueryError(f"'{node.table}' is neither a table nor a struct.", line_of(node))
-    return [Field(name, read_field(value, name)) for name, _ in parts(value.type)]
+    return [ScopeColumn(name, read_field(value, name)) for name, _ in parts(value.type)]
 
 
-def _named(node: exp.Expr, fields: list[Field]) -> list[Field]:
+def _named(node: exp.Expr, fields: list[ScopeColumn]) -> list[ScopeColumn]:
     table = node.text("table").lower()
     found = [field for field in fields if field.name.lower() == node.name.lower() and table in ("", field.table)]
     if not found:

@@ -1,4 +1,4 @@
-"""What the names in a query stand for."""
+"""Finds what the names in a query stand for."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,68 +13,81 @@ from nyc_flows.sql.errors import QueryError
 
 
 @dataclass(frozen=True)
-class Field:
+class ScopeColumn:
+    """A column, or an alias of the select list, that a name can refer to."""
+
     name: str
     value: Value
     table: str = ""
+    """The lower-case name or alias of its table."""
     merged: bool = False
-    """A USING join has put one column in the place of this and its partner, so it needs its table's name."""
+    """It is a key of a USING join, which gives one column for both sides. Only `table.name` still finds it."""
 
 
 @dataclass(frozen=True)
 class Relation:
+    """A translated query, with the columns that it gives."""
+
     sql: str
     columns: Schema
     """Names may repeat here. In `sql` the columns go by their `distinct_names`."""
 
     @property
     def column_list(self) -> str:
+        """The columns' names as the SQL has them, with commas between them."""
         return ", ".join(map(quote, distinct_names(column.name for column in self.columns)))
 
-    def fields(self, table: str, alias: str) -> list[Field]:
-        """The columns, for a FROM item that the query calls `table` and our SQL calls `alias`."""
+    def fields(self, table: str, alias: str) -> list[ScopeColumn]:
+        """The columns of this relation as a FROM item, which the user calls `table` and our SQL calls `alias`."""
         names = distinct_names(column.name for column in self.columns)
         return [
-            Field(column.name, Value(f"{quote(alias)}.{quote(name)}", column.type), table.lower())
+            ScopeColumn(column.name, Value(f"{quote(alias)}.{quote(name)}", column.type), table.lower())
             for column, name in zip(self.columns, names, strict=True)
         ]
 
 
 @dataclass(frozen=True)
 class Scope:
+    """Everything that a name can refer to at one place in a query."""
+
     dialect: Semantics
     inputs: Mapping[str, Schema]
     compile_query: Callable[[exp.Expr, "Scope"], Relation]
     compile_expression: Callable[[exp.Expr, "Scope"], Value]
-    """Queries and expressions hold each other, so their rules reach each other through the scope."""
+    """Queries and expressions contain each other. Through these, their modules need not import each other."""
     ctes: Mapping[str, Schema] = field(default_factory=dict)
     table_aliases: list[str] = field(default_factory=list)
-    """All that were given out in the whole query, so that none hides another."""
-    levels: tuple[tuple[Field, ...], ...] = ()
-    """The columns in sight, nearest first."""
-    preferred: tuple[Field, ...] = ()
-    """Select aliases that hide columns, as in ORDER BY."""
-    fallback: tuple[Field, ...] = ()
-    """Select aliases that columns hide."""
+    """Every table alias in the translated query so far. All its scopes share this list, so that no alias repeats."""
+    levels: tuple[tuple[ScopeColumn, ...], ...] = ()
+    """The columns of this SELECT, then those of each query around it."""
+    preferred: tuple[ScopeColumn, ...] = ()
+    """Aliases of the select list that are looked at before the columns, as in ORDER BY."""
+    fallback: tuple[ScopeColumn, ...] = ()
+    """Aliases of the select list that are looked at after the columns, as in WHERE."""
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     group_keys: frozenset[str] = frozenset()
+    """The SQL of each key of this SELECT's GROUP BY."""
 
     def compile(self, node: exp.Expr) -> Value:
+        """Compiles an expression in this scope."""
         return self.compile_expression(node, self)
 
     def query(self, node: exp.Expr) -> Relation:
+        """Compiles a subquery. It sees this scope's columns, but not its aliases or windows."""
         return self.compile_query(node, replace(self, preferred=(), fallback=(), windows={}))
 
-    def seeing(self, fields: Iterable[Field]) -> "Scope":
+    def with_columns(self, fields: Iterable[ScopeColumn]) -> "Scope":
+        """A scope inside this one, in which these columns are the nearest."""
         return replace(self, levels=(tuple(fields), *self.levels))
 
     def new_alias(self, table: str) -> str:
+        """An alias for a FROM item, based on its name, that nothing else in the translated query has."""
         self.table_aliases.append(table or "rows")
         return distinct_names(self.table_aliases)[-1]
 
 
 def resolve_name(scope: Scope, path: list[str]) -> tuple[Value, list[str]]:
-    """The column that a dotted name starts with, and the struct fields that follow it."""
+    """The column that a dotted name starts with, and the names of the struct fields that follow it."""
     for fields in (scope.preferred, *scope.levels, scope.fallback):
         in_table = [f for f in fields if [f.table, f.name.lower()] == [part.lower() for part in path[:2]]]
         found = in_table or [f for f in fields if f.name.lower() == path[0].lower() and not f.merged]
@@ -89,6 +102,7 @@ def resolve_name(scope: Scope, path: list[str]) -> tuple[Value, list[str]]:
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
+    """The names, with _2, _3 and so on added to those that repeat in any letter case."""
     taken: dict[str, str] = {}
     for name in names:
         candidate, number = name, 1
@@ -99,7 +113,8 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
-def select_list(fields: list[Field]) -> str:
+def select_list(fields: list[ScopeColumn]) -> str:
+    """The columns as a select list, under distinct names."""
     names = distinct_names(f.name for f in fields)
     return ", ".join(f"{f.value.sql} AS {quote(name)}" for f, name in zip(fields, names, strict=True))
 

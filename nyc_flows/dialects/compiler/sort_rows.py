@@ -1,20 +1,20 @@
-"""ORDER BY, LIMIT and OFFSET."""
+"""Compiles ORDER BY, LIMIT and OFFSET."""
 
 from dataclasses import replace
 
 from sqlglot import exp
 
 from nyc_flows.dialects.compiler.compile_window import direction_of
-from nyc_flows.dialects.compiler.resolve_name import Field, Scope
+from nyc_flows.dialects.compiler.resolve_name import Scope, ScopeColumn
 from nyc_flows.dialects.core.parse_query import allow_only, line_of, unsupported
-from nyc_flows.dialects.rules.aggregate_rows import unnumbered
+from nyc_flows.dialects.rules.aggregate_rows import not_a_position
 from nyc_flows.dialects.rules.not_a_number import is_unordered, nan_first_key
 from nyc_flows.dialects.rules.order_nested import is_nested, sortable
 from nyc_flows.sql.errors import QueryError
 
 
-def sort_rows(node: exp.Expr, outputs: list[Field], scope: Scope) -> list[str]:
-    """The clauses that `node` has."""
+def sort_rows(node: exp.Expr, outputs: list[ScopeColumn], scope: Scope) -> list[str]:
+    """Those of the three clauses that the query has. `outputs` is its select list."""
     clauses = []
     # SORT BY orders each of Spark's partitions alone, so it matters only for the rows that a LIMIT keeps.
     partly = node.args.get("limit") and (node.args.get("sort") or node.args.get("cluster"))
@@ -28,8 +28,8 @@ def sort_rows(node: exp.Expr, outputs: list[Field], scope: Scope) -> list[str]:
     return clauses
 
 
-def position_in(node: exp.Expr, outputs: list[Field]) -> int | None:
-    """The output that a bare number stands for, from 0."""
+def position_in(node: exp.Expr, outputs: list[ScopeColumn]) -> int | None:
+    """If the node is a bare number, the index from 0 of the output that it stands for."""
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(outputs):
@@ -37,7 +37,7 @@ def position_in(node: exp.Expr, outputs: list[Field]) -> int | None:
     return int(node.name) - 1
 
 
-def _keys(key: exp.Ordered, outputs: list[Field], scope: Scope) -> list[str]:
+def _keys(key: exp.Ordered, outputs: list[ScopeColumn], scope: Scope) -> list[str]:
     direction = direction_of(key)
     node = key.this
     if isinstance(node, exp.Var) and node.name.upper() == "ALL":
@@ -46,7 +46,7 @@ def _keys(key: exp.Ordered, outputs: list[Field], scope: Scope) -> list[str]:
     is_output = isinstance(node, exp.Column) and not node.table and len(named) == 1
     position = named[0] if is_output else position_in(node, outputs)
     value = scope.compile(node) if position is None else outputs[position].value
-    keys = [unnumbered(sortable(value)) if position is None or is_nested(value) else str(position + 1)]
+    keys = [not_a_position(sortable(value)) if position is None or is_nested(value) else str(position + 1)]
     if is_unordered(scope.dialect, value):
         keys.insert(0, nan_first_key(value).sql)
     return [f"{sql} {direction}" for sql in keys]

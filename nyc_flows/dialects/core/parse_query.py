@@ -1,4 +1,4 @@
-"""A dialect's text as a syntax tree in which every call is still a name with arguments."""
+"""Parses a dialect's text into a syntax tree in which every call is still a name with its arguments."""
 
 import re
 from functools import cache
@@ -13,6 +13,7 @@ _SPECIAL_CALLS = {"ARRAY", "CAST", "EXTRACT", "OVERLAY", "POSITION", "SAFE_CAST"
 
 
 def parse_query(text: str, name: str) -> exp.Expr:
+    """The tree of the one query in `text`, which is written in the dialect `name`."""
     dialect = Dialect.get_or_raise(name)
     tokenizer = dialect.tokenizer()
     try:
@@ -31,10 +32,12 @@ def parse_query(text: str, name: str) -> exp.Expr:
 
 
 def line_of(node: exp.Expr) -> int | None:
+    """The line where a node starts, if the parser recorded one for any part of it."""
     return next((part.meta["line"] for part in node.dfs() if "line" in part.meta), None)
 
 
 def unsupported(node: exp.Expr, dialect: str) -> QueryError:
+    """The error for syntax that has no translation. It quotes that syntax."""
     text = node.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip() or node.key.upper()
     shown = text if len(text) <= 80 else f"{text[:77]}..."
     return QueryError(
@@ -44,7 +47,7 @@ def unsupported(node: exp.Expr, dialect: str) -> QueryError:
 
 
 def allow_only(node: exp.Expr, dialect: str, *clauses: str) -> None:
-    """A clause that no rule reads is refused, never dropped."""
+    """Raises an error if the node has a clause other than these, so that no clause is silently ignored."""
     for name, clause in node.args.items():
         if clause and name not in clauses:
             first = clause[0] if isinstance(clause, list) else clause
@@ -53,7 +56,7 @@ def allow_only(node: exp.Expr, dialect: str, *clauses: str) -> None:
 
 @cache
 def _parser(name: str) -> type[Parser]:
-    """sqlglot's parser without its idea of what functions mean, which folds together calls that differ."""
+    """sqlglot's parser without its table of functions, which would merge calls that mean different things."""
     base = Dialect.get_or_raise(name).parser_class
     members = {
         "FUNCTIONS": {},

@@ -1,4 +1,4 @@
-"""DuckDB's type names, and the families that the dialects' rules speak of."""
+"""DuckDB's type names, and the families that group them, such as all the integer types."""
 
 import re
 
@@ -32,13 +32,17 @@ _FAMILIES = {
 
 
 def family(type_: str) -> str:
-    """One of null, boolean, integer, decimal, float, text, binary, date, timestamp, interval, list, map, struct."""
+    """The family of a type.
+
+    It is null, boolean, integer, decimal, float, text, binary, date, timestamp, interval, list, map or struct.
+    """
     if type_.endswith("]"):
         return "list"
     return _FAMILIES.get(type_) or re.split(r"[ (]", type_)[0].lower()
 
 
 def decimal(precision: int, scale: int) -> str:
+    """The name of the decimal type with this precision and scale, within what DuckDB allows."""
     return f"DECIMAL({min(max(precision, scale, 1), MAX_DIGITS)},{min(scale, MAX_DIGITS)})"
 
 
@@ -51,16 +55,17 @@ def digits(type_: str) -> tuple[int, int]:
 
 
 def finest_interval(*types: str) -> str:
+    """The one of these interval types that has the smallest unit."""
     return next(type_ for type_ in (SECONDS, MINUTES, DAYS, MONTHS) if type_ in types)
 
 
 def parts(type_: str) -> list[Column]:
-    """A list's item, a map's key and value, or a struct's fields."""
+    """What a nested type holds: a list's item, a map's key and value, or a struct's fields."""
     return [Column(name, _name_of(child)) for name, child in children(_parse(type_))]
 
 
 def nest(kind: str, members: list[Column]) -> str:
-    """The inverse of `parts`, for the family `kind`."""
+    """The list, map or struct type that holds these members. It is the inverse of `parts`."""
     if kind == "list":
         return f"{members[0].type}[]"
     if kind == "map":

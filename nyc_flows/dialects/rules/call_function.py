@@ -1,12 +1,13 @@
-"""A call, by the first of the dialect's signatures for it that the arguments fit."""
+"""Translates a call by the first signature in the dialect's table that its arguments fit."""
 
 import difflib
 from collections.abc import Sequence, Set
+from dataclasses import dataclass
 
-from nyc_flows.dialects.core.semantics import Function, Semantics
+from nyc_flows.dialects.core.semantics import FunctionForm, Semantics
 from nyc_flows.dialects.core.types import NUMBERS, TIMES, parts
 from nyc_flows.dialects.core.value import Value, build, retype
-from nyc_flows.dialects.rules.aggregate_rows import Over
+from nyc_flows.dialects.rules.aggregate_rows import AggregateClauses
 from nyc_flows.dialects.rules.cast_value import cast_value
 from nyc_flows.dialects.rules.unify_types import unify_types
 from nyc_flows.model.errors import suggest
@@ -14,38 +15,54 @@ from nyc_flows.sql.errors import QueryError
 
 _SCALARS = NUMBERS | TIMES | {"text", "boolean", "binary"}
 
-# For each kind of parameter: the families that pass as they are, those that are cast, and the type they are cast to.
-_KINDS: dict[str, tuple[Set[str], Set[str], str]] = {
-    "text": (set(), _SCALARS, "VARCHAR"),
-    "word": ({"text"}, set(), "VARCHAR"),
-    "int": ({"integer"}, NUMBERS | {"text"}, "INTEGER"),
-    "double": (set(), NUMBERS | {"text"}, "DOUBLE"),
-    "number": (NUMBERS, {"text"}, "INTEGER"),
-    "boolean": (set(), {"boolean", "text"}, "BOOLEAN"),
-    "date": (set(), TIMES | {"text"}, "DATE"),
-    "timestamp": (set(), TIMES | {"text"}, "TIMESTAMP"),
-    "time": (TIMES, {"text"}, "TIMESTAMP"),
-    "day": (TIMES, {"text"}, "DATE"),
-    "Text": ({"text", "null"}, set(), "VARCHAR"),
-    "Integer": ({"integer"}, set(), "INTEGER"),
-    "Number": (NUMBERS, set(), "INTEGER"),
+
+@dataclass(frozen=True)
+class _ParameterKind:
+    """Which arguments a kind of parameter takes, by the families of their types."""
+
+    kept: Set[str]
+    """These are passed as they are."""
+    cast: Set[str]
+    """These are cast to `target` first. So is an untyped null, unless it is kept."""
+    target: str
+
+
+_KINDS = {
+    "text": _ParameterKind(kept=set(), cast=_SCALARS, target="VARCHAR"),
+    "word": _ParameterKind(kept={"text"}, cast=set(), target="VARCHAR"),
+    "int": _ParameterKind(kept={"integer"}, cast=NUMBERS | {"text"}, target="INTEGER"),
+    "double": _ParameterKind(kept=set(), cast=NUMBERS | {"text"}, target="DOUBLE"),
+    "number": _ParameterKind(kept=NUMBERS, cast={"text"}, target="INTEGER"),
+    "boolean": _ParameterKind(kept=set(), cast={"boolean", "text"}, target="BOOLEAN"),
+    "date": _ParameterKind(kept=set(), cast=TIMES | {"text"}, target="DATE"),
+    "timestamp": _ParameterKind(kept=set(), cast=TIMES | {"text"}, target="TIMESTAMP"),
+    "time": _ParameterKind(kept=TIMES, cast={"text"}, target="TIMESTAMP"),
+    "day": _ParameterKind(kept=TIMES, cast={"text"}, target="DATE"),
+    "Text": _ParameterKind(kept={"text", "null"}, cast=set(), target="VARCHAR"),
+    "Integer": _ParameterKind(kept={"integer"}, cast=set(), target="INTEGER"),
+    "Number": _ParameterKind(kept=NUMBERS, cast=set(), target="INTEGER"),
 }
+
+# A template with one of these results gives that type by itself. Any other is cast to the type that it declares.
 _GIVEN_AS_DECLARED = ("BOOLEAN", "VARCHAR", "item", "$0", "$1")
 
 
-def call_function(dialect: Semantics, name: str, *args: Value, over: Over | None = None) -> Value:
+def call_function(dialect: Semantics, name: str, *args: Value, over: AggregateClauses | None = None) -> Value:
+    """Translates a call of a function or an operator. `over` holds its clauses, if it has any."""
     for function in signatures(dialect, name):
         kinds = function.kinds_for(len(args))
         if kinds is not None and all(map(_fits, kinds, args)):
-            missing = function.defaults[len(function.defaults) - (len(kinds) - len(args)) :]
-            if over and function.given != "over":
+            left_out = len(kinds) - len(args)
+            missing = function.defaults[-left_out:] if left_out else ()
+            if over and function.context != "over":
                 raise QueryError(f"{name}() is no aggregate or window function.")
-            return _run(dialect, function, _convert(dialect, kinds, [*args, *missing]), over or Over())
+            return _run(dialect, function, _convert(dialect, kinds, [*args, *missing]), over or AggregateClauses())
     given = ", ".join(arg.type for arg in args)
     raise QueryError(f"'{name}' does not take ({given}) in the {dialect.name} dialect.")
 
 
-def signatures(dialect: Semantics, name: str) -> list[Function]:
+def signatures(dialect: Semantics, name: str) -> list[FunctionForm]:
+    """All the forms of a function. An unknown name is an error, which suggests a similar one."""
     if name not in dialect.functions:
         close = difflib.get_close_matches(name, filter(str.isidentifier, dialect.functions), cutoff=0.8)
         advice = suggest(name, close) or " Write it another way, or use the duckdb dialect."
@@ -57,8 +74,7 @@ def _fits(kind: str, arg: Value) -> bool:
     if (kind == "lambda") != arg.sql.startswith("lambda "):
         return False
     if kind in _KINDS:
-        as_is, converted, _ = _KINDS[kind]
-        return arg.family in as_is or arg.family in converted or arg.family == "null"
+        return arg.family in _KINDS[kind].kept or arg.family in _KINDS[kind].cast or arg.family == "null"
     return kind in ("any", "same", "lambda") or arg.family == kind.lower()
 
 
@@ -70,11 +86,11 @@ def _convert(dialect: Semantics, kinds: Sequence[str], args: list[Value]) -> lis
 
 
 def _to_kind(dialect: Semantics, kind: str, arg: Value) -> Value:
-    if kind not in _KINDS or arg.family in _KINDS[kind][0]:
+    if kind not in _KINDS or arg.family in _KINDS[kind].kept:
         return arg
     if (kind, arg.family) == ("number", "text"):
         return _text_to_number(dialect, arg)
-    target = _KINDS[kind][2]
+    target = _KINDS[kind].target
     return retype(cast_value(dialect, arg, target), target)
 
 
@@ -88,12 +104,14 @@ def _text_to_number(dialect: Semantics, text: Value) -> Value:
     return build(f"CASE WHEN {is_rounded} THEN {failure} ELSE $1 END", number.type, text, number)
 
 
-def _run(dialect: Semantics, function: Function, args: list[Value], over: Over) -> Value:
+def _run(dialect: Semantics, function: FunctionForm, args: list[Value], over: AggregateClauses) -> Value:
     if callable(function.body):
-        given = {"dialect": dialect, "over": over}
-        return function.body(given[function.given], *args) if function.given else function.body(*args)
+        contexts = {"dialect": dialect, "over": over}
+        return function.body(contexts[function.context], *args) if function.context else function.body(*args)
     type_ = _result_type(function.result, args)
-    value = over.apply(function.body, type_, *args) if function.given == "over" else build(function.body, type_, *args)
+    value = (
+        over.apply(function.body, type_, *args) if function.context == "over" else build(function.body, type_, *args)
+    )
     if function.result in _GIVEN_AS_DECLARED or value.family in ("interval", "list", "map", "struct"):
         return value
     return retype(Value(value.sql, ""), type_)

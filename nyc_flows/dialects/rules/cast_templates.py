@@ -1,4 +1,8 @@
-"""Pieces of the dialects' cast tables. A rule for text gives null for what the dialect would not read."""
+"""Pieces of SQL from which the vendors' tables of casts are built.
+
+A template for a cast from text gives null for text that the vendor would not read. `cast_value` then makes that null an
+error, unless the cast is a safe one.
+"""
 
 from sqlglot.expressions import DType
 
@@ -8,22 +12,9 @@ DATE = r"\d{4}-\d\d?-\d\d?"
 _MINUTES, _SECONDS = r"([01]?\d|2[0-3]):\d\d?", r":[0-5]?\d(\.\d*)?"
 CLOCK = f"{_MINUTES}({_SECONDS})?"
 ZONE = r" ?(Z|[+-]\d\d?(:?\d\d)?|[A-Z][A-Za-z_/]+)"
-FRACTION = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
-_MONTHS = (
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-)
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_ENDINGS = "|".join(dict.fromkeys(name[3:] for name in _MONTHS if name[3:]))
 MONTH_NAME = f"(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)})"
 """A month's name, in full or cut to three letters. Match it without regard to case."""
@@ -31,20 +22,23 @@ MONTH_NAME = f"(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)})"
 TRIMMED = "trim($0, ' ' || chr(9) || chr(10) || chr(13))"
 
 
-def shaped(pattern: str, then: str = "$0") -> str:
-    """A WHEN for text that is `pattern` with any white space round it."""
+def when_matches(pattern: str, then: str = "$0") -> str:
+    """A WHEN clause for text that matches `pattern`, with any white space around it."""
     return rf"WHEN regexp_full_match($0, '\s*(?:{pattern})\s*') THEN {then}"
 
 
-def cases(*whens: str) -> str:
+def first_case(*whens: str) -> str:
+    """A CASE of these WHEN clauses, which is null if none applies."""
     return f"CASE {' '.join(whens)} END"
 
 
-def truth(true: str, false: str) -> str:
-    return cases(shaped(f"(?i:{true})", "TRUE"), shaped(f"(?i:{false})", "FALSE"))
+def text_to_boolean(true: str, false: str) -> str:
+    """A template that reads text as a boolean, given regular expressions for the true and the false words."""
+    return first_case(when_matches(f"(?i:{true})", "TRUE"), when_matches(f"(?i:{false})", "FALSE"))
 
 
 def by_formats(*formats: str) -> str:
+    """A template that reads text as a timestamp, by the first of these strptime formats that fits."""
     return f"try_strptime({TRIMMED}, {list(formats)})"
 
 
@@ -60,7 +54,7 @@ def without_nanoseconds(text: str) -> str:
 
 def refused(pattern: str, reason: str) -> str:
     """A WHEN that fails the query, even in a safe cast, for text that the vendor reads and we cannot."""
-    return shaped(pattern, f"error('Cannot read ''' || $0 || ''': {reason}')")
+    return when_matches(pattern, f"error('Cannot read ''' || $0 || ''': {reason}')")
 
 
 NANOSECONDS_ERROR = (
@@ -73,13 +67,15 @@ WITHOUT_ZONE = rf"regexp_replace($0, '(:\d\d(\.\d*)?){ZONE}\s*$', '\1')"
 DATE_PART = f"regexp_extract($0, '{DATE}')"
 _LOCAL_TIME = f"{DATE}([ T]{CLOCK})?"
 # Most text has no white space round it, and is spared the trimming.
-PLAIN_TIME = f"WHEN regexp_full_match($0, '{_LOCAL_TIME}') THEN TRY_CAST($0 AS TIMESTAMP) " + shaped(
+PLAIN_TIME = f"WHEN regexp_full_match($0, '{_LOCAL_TIME}') THEN TRY_CAST($0 AS TIMESTAMP) " + when_matches(
     _LOCAL_TIME, f"TRY_CAST({TRIMMED} AS TIMESTAMP)"
 )
 
 # DuckDB reads an offset only with two digits and no space before it.
 _TIGHT = rf"regexp_replace(regexp_replace({TRIMMED}, ' ([+-]|Z$)', '\1'), '(:[\d.]+[+-])(\d(:|$))', '\10\2')"
-ZONED_TIME = shaped(f"{DATE}[ T]{_MINUTES}{_SECONDS}{ZONE}", f"CAST(TRY_CAST({_TIGHT} AS TIMESTAMPTZ) AS TIMESTAMP)")
+ZONED_TIME = when_matches(
+    f"{DATE}[ T]{_MINUTES}{_SECONDS}{ZONE}", f"CAST(TRY_CAST({_TIGHT} AS TIMESTAMPTZ) AS TIMESTAMP)"
+)
 
 # DuckDB prints 0.5 as .5 where the type has no digit before the point.
 _DECIMAL_TEXT = r"regexp_replace(CAST($0 AS VARCHAR), '^(-?)\.', '\10.')"
@@ -92,8 +88,8 @@ STANDARD_CASTS = {
     ("decimal", "text"): _DECIMAL_TEXT,
     ("binary", "text"): "decode($0)",
     ("text", "binary"): "encode($0)",
-    ("text", "decimal"): cases(shaped(FRACTION)),
-    ("text", "float"): cases(shaped(f"{FRACTION}|(?i:[+-]?inf(inity)?|nan)")),
+    ("text", "decimal"): first_case(when_matches(NUMBER)),
+    ("text", "float"): first_case(when_matches(f"{NUMBER}|(?i:[+-]?inf(inity)?|nan)")),
 }
 
 STANDARD_TYPES = {

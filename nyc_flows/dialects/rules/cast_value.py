@@ -1,4 +1,4 @@
-"""Casts, by the dialect's table of them."""
+"""Casts a value as the dialect does, by the dialect's table of casts."""
 
 import re
 from dataclasses import replace
@@ -25,12 +25,12 @@ _PLAIN = {
 
 
 def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = False) -> Value:
-    """With `safe`, what cannot be cast is null."""
+    """Casts to the DuckDB type `target`. With `safe`, a value that cannot be cast gives null and no error."""
     safe = safe or dialect.lenient
     kind = family(target)
     # A timestamp's text may have lost digits, but a day's has not.
-    if value.printed and kind in TIMES and "date" in (kind, value.printed.family):
-        value = value.printed
+    if value.text_of and kind in TIMES and "date" in (kind, value.text_of.family):
+        value = value.text_of
     if value.type == target or (value.type, target) == (ZONED, "TIMESTAMP"):
         return value
     if kind in TIMES and str(value.constant).strip().lower().partition(" ")[0] in dialect.time_words:
@@ -45,10 +45,11 @@ def cast_value(dialect: Semantics, value: Value, target: str, *, safe: bool = Fa
     if rule is None:
         raise QueryError(f"In the {dialect.name} dialect, no cast from {value.type} to {target} is supported.")
     result = build(_template(rule, value, target, safe), target, value)
-    return replace(result, printed=value) if kind == "text" and value.family in TIMES else result
+    return replace(result, text_of=value) if kind == "text" and value.family in TIMES else result
 
 
 def read_type(dialect: Semantics, node: exp.DataType) -> str:
+    """The DuckDB type for a type that the query names."""
     if node.this in _NESTED and node.expressions:
         members = [
             Column(part.name, read_type(dialect, part.args["kind"] if isinstance(part, exp.ColumnDef) else part))
@@ -64,6 +65,7 @@ def read_type(dialect: Semantics, node: exp.DataType) -> str:
 
 
 def checked_decimal(precision: int, scale: int) -> str:
+    """The decimal type with this precision and scale. It is an error if there is no such type."""
     if not 0 <= scale <= precision <= MAX_DIGITS:
         raise QueryError(f"DECIMAL({precision},{scale}) is no type: it needs 0 <= scale <= precision <= {MAX_DIGITS}.")
     return decimal(precision, scale)
@@ -83,6 +85,7 @@ def _template(rule: str, value: Value, target: str, safe: bool) -> str:
 
 
 def _cast_parts(dialect: Semantics, value: Value, target: str, safe: bool) -> Value:
+    """Casts each item of a list, each key and value of a map, or each field of a struct."""
     sources, targets = parts(value.type), parts(target)
     if len(sources) != len(targets):
         raise QueryError(f"There is no cast from {value.type} to {target}: the numbers of fields differ.")

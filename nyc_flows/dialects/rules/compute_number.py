@@ -6,7 +6,7 @@ from functools import partial
 
 from nyc_flows.dialects.core.semantics import Semantics
 from nyc_flows.dialects.core.types import MAX_DIGITS, decimal, digits
-from nyc_flows.dialects.core.value import Value, attempt, build, build_as, constant, retype
+from nyc_flows.dialects.core.value import Value, build, build_as, constant, null_on_error, retype
 from nyc_flows.dialects.rules.unify_types import adopt_decimal, unify_types
 from nyc_flows.sql.errors import QueryError
 
@@ -15,7 +15,7 @@ _MOST_PLACES = 20
 
 
 def compute_number(operator: str, dialect: Semantics, left: Value, right: Value) -> Value:
-    """One of + - * / %. Integers divide to a DOUBLE."""
+    """Applies one of the operators + - * / %. Dividing two integers gives a double."""
     left, right = adopt_decimal(dialect, [left, right])
     kinds = {left.family, right.family}
     if "decimal" in kinds and "float" not in kinds:
@@ -27,9 +27,9 @@ def compute_number(operator: str, dialect: Semantics, left: Value, right: Value)
 
 
 def try_number(operator: str, dialect: Semantics, left: Value, right: Value) -> Value:
-    """Null on overflow and on division by zero."""
+    """Like `compute_number`, but an overflow and a division by zero give null."""
     if operator not in "/%":
-        return attempt(partial(compute_number, operator, dialect), [left, right])
+        return null_on_error(partial(compute_number, operator, dialect), [left, right])
     result = compute_number(operator, replace(dialect, lenient=True), left, right)
     if operator == "%" or result.family != "decimal":
         return result
@@ -40,9 +40,11 @@ def try_number(operator: str, dialect: Semantics, left: Value, right: Value) -> 
 
 
 def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value) -> Value:
+    """Applies an operator to exact numbers. The result has the decimal type that the dialect gives it."""
     target = dialect.decimal_result(operator, left.digits, right.digits)
     if operator == "/":
         return divide_exactly(left, _or_null(dialect, right), target)
+    # p is a precision and s a scale, as in the vendors' formulas.
     (p1, s1), (p2, s2) = left.digits, right.digits
     if operator == "*" and s1 + s2 > MAX_DIGITS:
         raise QueryError(f"The product of {left.type} and {right.type} has too many decimal places. Round one first.")
@@ -58,7 +60,11 @@ def compute_decimal(operator: str, dialect: Semantics, left: Value, right: Value
 
 
 def divide_exactly(left: Value, right: Value, target: str, *, cut_off: bool = False) -> Value:
-    """DuckDB divides decimals as floats. This divides whole numbers, to one more digit than the cast rounds to."""
+    """The quotient of exact numbers as the decimal type `target`. It is rounded, or with `cut_off` truncated.
+
+    DuckDB divides decimals as floats. So this divides their digits as whole numbers, to one more place than is rounded
+    to.
+    """
     scale = min(digits(target)[1] + (0 if cut_off else 1), MAX_DIGITS)
     shift = scale - left.digits[1] + right.digits[1]
     up, down = (f"CAST('1{'0' * max(power, 0)}' AS HUGEINT)" for power in (shift, -shift))
@@ -68,7 +74,7 @@ def divide_exactly(left: Value, right: Value, target: str, *, cut_off: bool = Fa
 
 
 def divide_whole(dialect: Semantics, left: Value, right: Value) -> Value:
-    """The quotient, cut towards zero."""
+    """The quotient without its fraction, as in DIV."""
     left, right = unify_types(dialect, [left, right])
     if left.family == "float":
         raise QueryError("Whole division takes integers or decimals. Cast the operands, or use floor(a / b).")
@@ -76,7 +82,10 @@ def divide_whole(dialect: Semantics, left: Value, right: Value) -> Value:
 
 
 def round_number(function: str, value: Value, places: Value) -> Value:
-    """`function` is DuckDB's round, round_even or trunc. A float is rounded as the binary number that it is."""
+    """Rounds to some decimal places by DuckDB's `function`, which is round, round_even or trunc.
+
+    A float is rounded as the binary number that it is.
+    """
     if value.family != "decimal":
         return build_as(f"{function}($0, $1)", value.type, value, retype(places, "INTEGER"))
     count = places.as_integer("number of decimal places")
@@ -87,7 +96,7 @@ def round_number(function: str, value: Value, places: Value) -> Value:
 
 
 def round_as_printed(function: str, value: Value, places: Value) -> Value:
-    """Java rounds the digits that it would print, so 2.675 goes up though the float is just below it."""
+    """Rounds as Java does, by the digits that it would print. So 2.675 goes up, though the float is below it."""
     if value.family != "float":
         return round_number(function, value, places)
     count = places.as_integer("number of decimal places")
@@ -104,7 +113,7 @@ def round_as_printed(function: str, value: Value, places: Value) -> Value:
 
 
 def round_towards(function: str, float_result: str, value: Value) -> Value:
-    """`function` is floor or ceil."""
+    """FLOOR or CEIL, as `function` says. For a float, the result has the type `float_result`."""
     if value.family == "integer":
         return retype(value, "BIGINT")
     if value.family == "float":
@@ -114,7 +123,7 @@ def round_towards(function: str, float_result: str, value: Value) -> Value:
 
 
 def round_towards_places(function: str, value: Value, places: Value) -> Value:
-    """floor or ceil of an exact number, at a decimal place."""
+    """FLOOR or CEIL of an exact number, at a decimal place."""
     if value.family == "float":
         raise QueryError(f"{function}() with decimal places takes no float. Cast it to a decimal first.")
     exact = retype(value, decimal(*digits(value.type)))
@@ -122,16 +131,14 @@ def round_towards_places(function: str, value: Value, places: Value) -> Value:
     if count >= exact.digits[1]:
         return cut
     step = exact_literal(Decimal(1).scaleb(-count))
-    template = (
-        "CASE WHEN $0 < $1 THEN $0 + $2 ELSE $0 END"
-        if function == "ceil"
-        else "CASE WHEN $0 > $1 THEN $0 - $2 ELSE $0 END"
-    )
+    # Cutting goes towards zero, so it is one step short on one side of zero.
+    correction = "WHEN $0 < $1 THEN $0 + $2" if function == "ceil" else "WHEN $0 > $1 THEN $0 - $2"
+    template = f"CASE {correction} ELSE $0 END"
     return build_as(template, cut.type, cut, exact, step)
 
 
 def exact_literal(number: Decimal) -> Value:
-    """A literal with just the digits that it has."""
+    """A decimal literal whose type has just the digits that the number has."""
     whole, _, fraction = f"{abs(number):f}".partition(".")
     precision = len(whole.lstrip("0")) + len(fraction)
     if precision > MAX_DIGITS:
@@ -141,25 +148,29 @@ def exact_literal(number: Decimal) -> Value:
 
 
 def float_literal(text: str) -> Value:
+    """A double literal."""
     return Value(f"CAST('{text}' AS DOUBLE)", "DOUBLE", Decimal(text))
 
 
 def bigint_literal(number: int) -> Value:
+    """An integer literal of 64 bits, or a decimal one if the number needs more."""
     if not -(2**63) <= number < 2**63:
         return exact_literal(Decimal(number))
     return Value(retype(constant(number), "BIGINT").sql, "BIGINT", number)
 
 
 def _multiply_in_parts(left: Value, right: Value, target: str) -> Value:
-    """With all its decimal places, the product would have little room before the point."""
-    s1, s2 = left.digits[1], right.digits[1]
-    kept = max(s1, s2, digits(target)[1] + 1)
-    a, b = f"CAST($0 - trunc($0) AS {decimal(MAX_DIGITS, s1)})", f"CAST($1 - trunc($1) AS {decimal(MAX_DIGITS, s2)})"
-    return build_as(f"trunc($0) * $1 + {a} * trunc($1) + trunc({a} * {b}, {kept})", target, left, right)
+    """Multiplies whole parts and fractions apart. One product with all its decimal places would overflow."""
+    left_scale, right_scale = left.digits[1], right.digits[1]
+    kept = max(left_scale, right_scale, digits(target)[1] + 1)
+    left_fraction = f"CAST($0 - trunc($0) AS {decimal(MAX_DIGITS, left_scale)})"
+    right_fraction = f"CAST($1 - trunc($1) AS {decimal(MAX_DIGITS, right_scale)})"
+    template = f"trunc($0) * $1 + {left_fraction} * trunc($1) + trunc({left_fraction} * {right_fraction}, {kept})"
+    return build_as(template, target, left, right)
 
 
 def _division(operator: str, dialect: Semantics, divisor: Value) -> str:
-    """DuckDB divides a float by zero without complaint."""
+    """The template for / or %. It checks for zero, by which DuckDB divides a float without an error."""
     if divisor.constant:
         return f"$0 {operator} $1"
     if dialect.lenient:
@@ -168,10 +179,12 @@ def _division(operator: str, dialect: Semantics, divisor: Value) -> str:
 
 
 def _or_null(dialect: Semantics, divisor: Value) -> Value:
+    """The divisor, with zero as null in a dialect where dividing by zero gives null."""
     return build("nullif($0, 0)", divisor.type, divisor) if dialect.lenient and not divisor.constant else divisor
 
 
 def _unscaled(value: Value) -> Value:
+    """The digits of an exact number, without its decimal point, as an integer."""
     precision, scale = value.digits
     if scale == 0:
         return retype(value, "HUGEINT")

@@ -1,4 +1,4 @@
-"""Regular expressions, LIKE and substrings."""
+"""Java's regular expression functions, LIKE and SUBSTRING."""
 
 import re
 from contextlib import suppress
@@ -21,16 +21,22 @@ _REPLACEMENT_FROM_COLUMN = (
 
 
 def java_regex(pattern: Value, end: str = "$") -> Value:
+    """The pattern as RE2 reads it, with `end` for each $. A pattern that is not a literal stays as it is."""
     return constant(read_regex(pattern.constant, end)) if isinstance(pattern.constant, str) else pattern
 
 
 def java_match(text: Value, pattern: Value) -> Value:
+    """Whether a Java regular expression matches anywhere in the text."""
     text = guard_java_regex(text, pattern)
     return build("regexp_matches($0, $1)", "BOOLEAN", text, java_regex(pattern, _LOOSE_END))
 
 
 def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *rest: Value) -> Value:
-    """RE2 cannot look ahead for a last line break, so text on which Java's $ would stop before one is an error."""
+    """Fills in a template of a text, a Java regular expression and further arguments.
+
+    Java's $ also matches before a line break that ends the text, and RE2 cannot look ahead for that. So the query fails
+    on a row where that would change the matches.
+    """
     text = guard_java_regex(text, pattern)
     strict, loose = java_regex(pattern), java_regex(pattern, _LOOSE_END)
     if strict == loose:
@@ -38,13 +44,17 @@ def with_java_regex(template: str, type_: str, text: Value, pattern: Value, *res
     message = constant(
         f"The $ in '{pattern.constant}' meets text that ends in a line break. Remove that, or write \\z."
     )
-    n = len(rest) + 2
-    differs = f"regexp_matches($0, ${n}) AND regexp_extract_all($0, $1) <> regexp_extract_all($0, ${n + 1})"
-    checked = f"CASE WHEN {differs} THEN error(${n + 2}) ELSE {template} END"
+    # The three arguments that are added below come after the text, the pattern and the rest.
+    last_break, loose_pattern, failure = (f"${len(rest) + position}" for position in (2, 3, 4))
+    matches_differ = f"regexp_extract_all($0, $1) <> regexp_extract_all($0, {loose_pattern})"
+    checked = (
+        f"CASE WHEN regexp_matches($0, {last_break}) AND {matches_differ} THEN error({failure}) ELSE {template} END"
+    )
     return build(checked, type_, text, strict, *rest, constant(f"{LAST_BREAK}$"), loose, message)
 
 
 def java_extract(template: str, type_: str, text: Value, pattern: Value, group: Value) -> Value:
+    """Fills in a template that extracts a group of a Java regular expression."""
     if isinstance(pattern.constant, str):
         if not 0 <= group.as_integer("group") <= count_groups(pattern):
             raise QueryError(f"The regular expression '{pattern.constant}' has no group {group.constant}.")
@@ -54,7 +64,7 @@ def java_extract(template: str, type_: str, text: Value, pattern: Value, group: 
 
 
 def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
-    """Java's replacement names a group as $1, and RE2's as \\1."""
+    """Replaces every match of a Java regular expression. The replacement names a group as $1."""
 
     def rewrite(match: re.Match[str]) -> str:
         return rf"\{match[1]}" if match[1] else match[2].replace("\\", "\\\\")
@@ -69,6 +79,7 @@ def java_replace(text: Value, pattern: Value, replacement: Value) -> Value:
 
 
 def java_split(text: Value, pattern: Value, limit: Value) -> Value:
+    """Splits text at a Java regular expression. A positive `limit` is the greatest number of pieces."""
     pattern = refuse_empty_matches(pattern)
     if pattern.constant is None:
         pattern = refuse_pattern(pattern, _HAS_ANCHOR, "split() supports no ^ or \\b")
@@ -87,12 +98,15 @@ def java_split(text: Value, pattern: Value, limit: Value) -> Value:
 
 
 def count_groups(pattern: Value) -> int:
+    """The number of capturing groups in a literal regular expression."""
     plain = re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "x", pattern.as_text("regular expression"))
     return len(re.findall(r"\((?!\?)|\(\?P?<\w", plain))
 
 
 def refuse_empty_matches(pattern: Value) -> Value:
-    """After a match Java may match nothing at the same place, where RE2 moves on."""
+    """The pattern, or an error if it can match empty text. Right after a match Java then matches again, and RE2 does
+    not.
+    """
     if not isinstance(pattern.constant, str):
         return refuse_pattern(pattern, _CAN_MATCH_NOTHING, "it can match nothing. Write + in place of *")
     if pattern.constant.startswith("^"):
@@ -105,6 +119,7 @@ def refuse_empty_matches(pattern: Value) -> Value:
 
 
 def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:
+    """LIKE or ILIKE, as `operator` says, with an escape character that may be empty."""
     mark = escape.as_text("escape character")
     # Without ESCAPE, DuckDB turns simple patterns into faster tests.
     if not mark or (isinstance(pattern.constant, str) and mark not in pattern.constant):
@@ -113,10 +128,10 @@ def like(operator: str, text: Value, pattern: Value, escape: Value) -> Value:
 
 
 def substring(template: str, text: Value, start: Value, length: Value) -> Value:
-    """`template` covers a start below 1 and a negative length, on which the dialects differ."""
-    if text.printed and (start.constant, length.constant) in ((0, 10), (1, 10)):
-        # The day of a timestamp: said so, it is cheap and the planner sees that it keeps its month.
-        day = retype(text.printed, "DATE")
-        return replace(retype(day, "VARCHAR"), printed=day)
+    """SUBSTRING. `template` is used if the start may be below 1 or the length negative, where the dialects differ."""
+    if text.text_of and (start.constant, length.constant) in ((0, 10), (1, 10)):
+        # The first ten characters of a timestamp are its day. A cast is quicker, and shows the planner a period.
+        day = retype(text.text_of, "DATE")
+        return replace(retype(day, "VARCHAR"), text_of=day)
     is_plain = all(isinstance(bound.constant, int) and bound.constant > 0 for bound in (start, length))
     return build("substring($0, $1, $2)" if is_plain else template, "VARCHAR", text, start, length)

@@ -1,4 +1,4 @@
-"""Making and reading structs, lists and maps."""
+"""Makes and reads structs, lists and maps."""
 
 from nyc_flows.dialects.core.semantics import Semantics
 from nyc_flows.dialects.core.types import NULL, nest, parts
@@ -13,7 +13,7 @@ CONTAINS = "CASE WHEN list_contains($0, $1) THEN TRUE WHEN list_count($0) = len(
 
 
 def read_field(value: Value, name: str) -> Value:
-    """A struct's field, that field of each struct in a list, or a map's value."""
+    """Reads `value.name`: a struct's field, that field of each struct in a list, or a map's value for that key."""
     if value.family == "list":
         item = read_field(Value("__item", parts(value.type)[0].type), name)
         return build("list_transform($0, lambda __item: $1)", f"{item.type}[]", value, item)
@@ -27,6 +27,7 @@ def read_field(value: Value, name: str) -> Value:
 
 
 def named_struct(*args: Value) -> Value:
+    """A struct, from arguments that are a field's name and its value in turn."""
     names, values = _pairs(args)
     members = [Column(name.as_text("name of a field"), value.type) for name, value in zip(names, values, strict=True)]
     if len({member.name.lower() for member in members}) < len(members):
@@ -36,21 +37,27 @@ def named_struct(*args: Value) -> Value:
 
 
 def empty_list() -> Value:
+    """A list with no items, whose item type is still open."""
     return Value("[]", f"{NULL}[]")
 
 
 def make_map(dialect: Semantics, *args: Value) -> Value:
+    """A map, from arguments that are a key and its value in turn."""
     keys, values = (unify_types(dialect, side) for side in _pairs(args))
     lists = (build("[$0*]", "", *side) for side in (keys, values))
     return build("map($0, $1)", f"MAP({keys[0].type}, {values[0].type})", *lists)
 
 
 def map_part(index: int, template: str, value: Value) -> Value:
+    """The list of a map's keys if `index` is 0, and of its values if it is 1. `template` computes it."""
     return build(template, f"{parts(value.type)[index].type}[]", value)
 
 
 def with_item(template: str, result: str | None, dialect: Semantics, items: Value, item: Value) -> Value:
-    """`template` of a list and an item, in one type. With no `result` it gives such a list."""
+    """Fills in a template of a list and an item, which are first cast to a common item type.
+
+    `result` is the type of the result. None means the type of that list.
+    """
     type_ = common_type(dialect, [parts(items.type)[0].type, item.type])
     items = convert(dialect, items, f"{type_}[]")
     return build(template, result or items.type, items, convert(dialect, item, type_))

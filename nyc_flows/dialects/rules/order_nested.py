@@ -1,15 +1,16 @@
-"""The order of structs and lists, in which a null part comes first. DuckDB puts it last."""
+"""Sorts structs and lists as the vendors do, with a null member first. DuckDB puts it last."""
 
 from nyc_flows.dialects.core.types import parts
 from nyc_flows.dialects.core.value import Value, build, constant
 
 
 def is_nested(value: Value) -> bool:
+    """Whether the value is a struct or a list."""
     return value.family in ("struct", "list")
 
 
 def sortable(value: Value) -> Value:
-    """What DuckDB must sort by to get that order."""
+    """A key that DuckDB sorts in the vendors' order of the value. A plain value is its own key."""
     if value.family == "list":
         item = _flagged(Value("__item", parts(value.type)[0].type))
         return build("list_transform($0, lambda __item: $1)", "", value, item)
@@ -20,9 +21,10 @@ def sortable(value: Value) -> Value:
 
 
 def sort_list(items: Value, direction: str) -> Value:
-    """`direction` is as in DESC NULLS LAST."""
+    """The list with its items sorted. `direction` is as in DESC NULLS LAST."""
     item = Value("__item", parts(items.type)[0].type)
-    way = "'{}', '{}'".format(*direction.split(" ", 1))
+    order, _, nulls = direction.partition(" ")
+    way = f"'{order}', '{nulls}'"
     if not is_nested(item):
         return build(f"list_sort($0, {way})", items.type, items)
     keys = build("list_transform($0, lambda __item: $1)", "", items, sortable(item))

@@ -1,4 +1,4 @@
-"""A part of JSON text, by its path."""
+"""Reads a part of JSON text by its path."""
 
 import re
 
@@ -9,11 +9,12 @@ _STEP = r"""\.([^.\[*"\\]+)|\['([^'*"\\]+)'\]|(\[\d+\])"""
 
 
 def json_part(text: Value, path: Value) -> Value:
+    """The part at a literal path, as text. Text that is not JSON gives null."""
     return build("CASE WHEN json_valid($0) THEN json_extract_string($0, $1) END", "VARCHAR", text, _read_path(path))
 
 
 def json_scalar(text: Value, path: Value) -> Value:
-    """Null for an object or an array."""
+    """Like `json_part`, but an object or an array gives null."""
     scalar = "CASE WHEN json_type($0, $1) NOT IN ('OBJECT', 'ARRAY') THEN json_extract_string($0, $1) END"
     return build(f"CASE WHEN json_valid($0) THEN {scalar} END", "VARCHAR", text, _read_path(path))
 

@@ -1,4 +1,4 @@
-"""Numbers read by a format such as 'S$999,099.99'."""
+"""Reads a number from text by a format such as 'S$999,099.99'."""
 
 import re
 
@@ -13,7 +13,11 @@ _SIGNS = {"": "", "S": "[+-]?", "MI": "-?"}
 
 
 def read_number(safe: bool, text: Value, format_: Value, target: str | None = None, *, loose: bool = False) -> Value:
-    """With no `target`, the format gives the type. With `loose`, a sign needs no S and a 0 no digit."""
+    """The number as the decimal type `target`, or by default the type that the format describes.
+
+    With `safe`, text that does not fit gives null. With `loose`, as in Snowflake, the text may have a sign though the
+    format has no S, and may lack a digit for a 0.
+    """
     parts = _FORMAT.fullmatch(format_.as_text("format"))
     if not parts or not re.search("[09]", parts[0]):
         raise QueryError(
@@ -30,6 +34,7 @@ def read_number(safe: bool, text: Value, format_: Value, target: str | None = No
 
 
 def _shape(parts: re.Match[str], loose: bool) -> str:
+    """A regular expression for the text that a format accepts."""
     before, after = (_SIGNS[(parts[name] or "").upper()] for name in ("before", "after"))
     groups = re.split("[,Gg]", parts["whole"])
     is_full = [group.startswith("0") and not loose for group in groups]
@@ -39,5 +44,7 @@ def _shape(parts: re.Match[str], loose: bool) -> str:
     fraction = "" if parts["fraction"] is None else rf"(\.\d{{0,{len(parts['fraction'])}}})?"
     currency = r"\$" if parts["currency"] else ""
     if loose:
-        return rf"\s*{before or _SIGNS['S'] * (not after)}{currency}({whole}){fraction}{after}\s*"
+        if not before and not after:
+            before = _SIGNS["S"]
+        return rf"\s*{before}{currency}({whole}){fraction}{after}\s*"
     return rf"{before}{currency}\s*({whole}){fraction}{after}"

@@ -1,4 +1,4 @@
-"""A Java regular expression, written for DuckDB's RE2."""
+"""Rewrites a Java regular expression for RE2, the engine that DuckDB uses."""
 
 import re
 
@@ -24,23 +24,26 @@ _CLASSES = {
 
 
 def read_regex(pattern: str, end: str = "$") -> str:
-    """`end` is written for each $."""
+    """The pattern for RE2, with `end` in the place of each $. Syntax that RE2 lacks is an error."""
     start = re.match(r"(\^?)(?:\(\?([isu]+)\))?", pattern)
     assert start
     flags, body = start[2] or "", pattern[start.end() :]
     if "i" in flags and "u" not in flags and any(c.lower() != c.upper() and not c.isascii() for c in body):
         raise QueryError(f"In '{pattern}', (?i) covers only the letters a to z. Write (?iu).")
-    own = {"$": end, ".": "(?s:.)" if "s" in flags else f"[^{_BREAKS}]"}
-    tokens = (own.get(token) or _token(token, pattern) for token in _TOKEN.findall(body))
-    return start[1] + "(?i)" * ("i" in flags) + "".join(tokens)
+    rewritten = {"$": end, ".": "(?s:.)" if "s" in flags else f"[^{_BREAKS}]"}
+    tokens = (rewritten.get(token) or _token(token, pattern) for token in _TOKEN.findall(body))
+    return start[1] + ("(?i)" if "i" in flags else "") + "".join(tokens)
 
 
 def captures_end(pattern: str) -> bool:
     """Whether a $ stands inside a group."""
     depth = 0
     for token in _TOKEN.findall(re.sub(r"\(\?[a-z]+\)", "", pattern)):
-        depth += token.startswith("(") - (token == ")")
-        if token == "$" and depth:
+        if token.startswith("("):
+            depth += 1
+        elif token == ")":
+            depth -= 1
+        elif token == "$" and depth:
             return True
     return False
 

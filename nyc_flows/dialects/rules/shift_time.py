@@ -1,4 +1,4 @@
-"""Units of time: adding them, cutting to them, counting them, and moving between time zones."""
+"""Adds, truncates to and counts units of time, and moves times between zones."""
 
 import re
 from decimal import Decimal
@@ -38,10 +38,12 @@ _OFFSET = re.compile(r"(?:UTC|GMT|UT)?([+-])(\d\d?)(?::?(\d\d))?")
 
 
 def unit_named(word: str) -> str:
+    """The standard name of a unit, for any of its spellings. Any other word is only put in lower case."""
     return _UNITS.get(word.lower(), word.lower())
 
 
 def interval(word: str, count: Value) -> Value:
+    """An interval of `count` times the unit that `word` names."""
     unit = _known(word)
     if unit in _MONTHS_IN:
         return build(f"to_months(CAST($0 AS INTEGER) * {_MONTHS_IN[unit]})", MONTHS, count)
@@ -52,7 +54,7 @@ def interval(word: str, count: Value) -> Value:
 
 
 def read_interval(text: str) -> Value:
-    """As in '1 day 2 hours'."""
+    """The interval that text such as '1 day 2 hours' describes."""
     term = r"\s*([+-]?\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*,?"
     terms = [(Decimal(count), _known(word)) for count, word in re.findall(term, text)]
     if not re.fullmatch(f"({term})+", text) or any(count % 1 and unit != "second" for count, unit in terms):
@@ -67,30 +69,34 @@ def read_interval(text: str) -> Value:
 
 
 def add_intervals(operator: str, left: Value, right: Value) -> Value:
+    """The sum or difference of two intervals, as `operator` says."""
     return build(f"$0 {operator} $1", finest_interval(left.type, right.type), left, right)
 
 
 def shift_time(operator: str, time: Value, step: Value) -> Value:
-    """A date stays a date unless the step has a time of day."""
+    """Adds or subtracts an interval. A date stays a date, unless the interval has hours or a smaller unit."""
     type_ = "TIMESTAMP" if time.family == "date" and step.type in (MINUTES, SECONDS) else time.type
     return build_as(f"$0 {operator} $1", type_, time, step)
 
 
 def add_units(unit: Value, count: Value, time: Value) -> Value:
+    """DATEADD: the time plus `count` units."""
     return shift_time("+", time, interval(unit.as_text("unit"), count))
 
 
 def truncate(unit: Value, time: Value) -> Value:
-    """A week starts on Monday, unless the unit is such as 'week sunday'."""
+    """The start of the unit that the time is in. A week starts on Monday, unless the unit is such as 'week sunday'."""
     word, _, first_day = unit.as_text("unit").lower().partition(" ")
     if first_day in WEEKDAYS[1:]:
         days = f"to_days({7 - WEEKDAYS.index(first_day)})"
         return build_as(f"date_trunc('week', $0 + {days}) - {days}", time.type, time)
+    # DuckDB's date_trunc gives a timestamp for a date.
     cut = build(f"date_trunc('{_known(word)}', $0)", "TIMESTAMP" if time.family == "date" else time.type, time)
     return retype(cut, time.type)
 
 
 def next_day(day: Value, weekday: Value) -> Value:
+    """The first date after `day` that falls on this day of the week."""
     word = weekday.as_text("day of the week").lower()
     numbers = [i for i, name in enumerate(WEEKDAYS, 1) if word in (name, name[:2], name[:3])]
     if not numbers:
@@ -99,12 +105,13 @@ def next_day(day: Value, weekday: Value) -> Value:
 
 
 def last_day(day: Value, unit: Value) -> Value:
+    """The last date of the week, month, quarter or year that `day` is in."""
     following = shift_time("+", truncate(unit, day), interval(unit.as_text("unit").partition(" ")[0], constant(1)))
     return build("$0 - 1", "DATE", following)
 
 
 def add_months_keeping_end(time: Value, count: Value) -> Value:
-    """The last day of a month stays the last."""
+    """Adds months. The last day of a month gives the last day of the new month."""
     months = "to_months(CAST($1 AS INTEGER))"
     from_end = f"$0 + to_days(1) + {months} - to_days(1)"
     return build_as(
@@ -113,7 +120,7 @@ def add_months_keeping_end(time: Value, count: Value) -> Value:
 
 
 def count_boundaries(unit: Value, start: Value, end: Value) -> Value:
-    """How many starts of a unit lie after `start`, up to `end`."""
+    """How often a new unit begins after `start` and up to `end`. From 31 December to 1 January is one year."""
     name = _known(unit.as_text("unit").partition(" ")[0])
     start, end = (truncate(unit, retype(time, "TIMESTAMP")) for time in (start, end))
     if name in _MONTHS_IN:
@@ -122,23 +129,26 @@ def count_boundaries(unit: Value, start: Value, end: Value) -> Value:
 
 
 def count_whole(unit: Value, start: Value, end: Value) -> Value:
-    """How many whole units have passed."""
+    """How many whole units have passed from `start` to `end`."""
     name = _known(unit.as_text("unit"))
     if name not in _MONTHS_IN:
         return build(f"(epoch_us($1) - epoch_us($0)) // {_MICROSECONDS_IN[name]}", "BIGINT", start, end)
     months = "date_diff('month', $0, $1)"
+    # The last month does not count if the end is less far into its month than the start is into its own.
     into = "epoch_us($1) - epoch_us(date_trunc('month', $1)) - epoch_us($0) + epoch_us(date_trunc('month', $0))"
     short = f"CASE WHEN sign({months}) = -sign({into}) THEN sign({months}) ELSE 0 END"
     return build(f"({months} - {short}) // {_MONTHS_IN[name]}", "BIGINT", start, end)
 
 
 def from_utc(time: Value, zone: Value) -> Value:
+    """The local time in `zone` at a time in UTC."""
     if (offset := _fixed_offset(zone)) is not None:
         return shift_time("+", time, offset)
     return build("timezone($1, CAST($0 AS TIMESTAMPTZ))", "TIMESTAMP", time, zone)
 
 
 def to_utc(time: Value, zone: Value) -> Value:
+    """The time in UTC at a local time in `zone`."""
     if (offset := _fixed_offset(zone)) is not None:
         return shift_time("-", time, offset)
     # A time that the clocks pass twice is the earlier one, where DuckDB takes the later.
@@ -149,10 +159,12 @@ def to_utc(time: Value, zone: Value) -> Value:
 
 
 def between_zones(source: Value, target: Value, time: Value) -> Value:
+    """The local time in the zone `target` at a local time in the zone `source`."""
     return from_utc(to_utc(time, source), target)
 
 
 def extract(templates: dict[str, str], type_: str, field: Value, time: Value) -> Value:
+    """EXTRACT of a field of a time. `templates` has the dialect's fields by name."""
     name = unit_named(field.as_text("part of the date"))
     if name not in templates:
         raise QueryError(f"'{field.constant}' is no supported part of a date. These are: {', '.join(templates)}.")
@@ -166,7 +178,9 @@ def _known(word: str) -> str:
 
 
 def _fixed_offset(zone: Value) -> Value | None:
+    """The offset from UTC, if the zone is a literal such as '+05:30'."""
     match = _OFFSET.fullmatch("+0" if zone.constant == "Z" else str(zone.constant))
     if not match:
         return None
-    return interval("minute", constant(int(f"{match[1]}1") * (int(match[2]) * 60 + int(match[3] or 0))))
+    minutes = int(match[2]) * 60 + int(match[3] or 0)
+    return interval("minute", constant(-minutes if match[1] == "-" else minutes))

@@ -1,4 +1,4 @@
-"""The type in which several values meet: in a CASE, a UNION or a comparison."""
+"""Finds the common type of several values, as a CASE, a UNION or a comparison needs."""
 
 import re
 from collections.abc import Sequence
@@ -26,13 +26,14 @@ from nyc_flows.sql.errors import QueryError
 
 
 def unify_types(dialect: Semantics, values: Sequence[Value]) -> list[Value]:
+    """The values, each cast to their common type."""
     values = adopt_decimal(dialect, values)
     target = common_type(dialect, [value.type for value in values])
     return [convert(dialect, value, target) for value in values]
 
 
 def comparable(dialect: Semantics, values: Sequence[Value]) -> list[Value]:
-    """As `unify_types`, but with no cast where DuckDB compares the values rightly as they are."""
+    """The values, ready to be compared. Unlike `unify_types`, it casts only where DuckDB would compare otherwise."""
     values = _spell_out_numbers(dialect, adopt_decimal(dialect, values))
     others = [value.type for value in values if value.family not in ("text", "null")]
     if not others:
@@ -45,12 +46,13 @@ def comparable(dialect: Semantics, values: Sequence[Value]) -> list[Value]:
 
 
 def common_type(dialect: Semantics, types: Sequence[str]) -> str:
+    """The type that holds values of all these types. It is an error if there is none."""
     texts_last = sorted(types, key=lambda type_: type_ == "VARCHAR")
     return reduce(lambda left, right: _wider(dialect, left, right), texts_last, NULL)
 
 
 def convert(dialect: Semantics, value: Value, target: str) -> Value:
-    """A cast that the query did not write."""
+    """An implicit cast, which the query did not write."""
     if value.family == family(target) == "interval":
         return Value(value.sql, target)
     widens = value.family in NUMBERS and family(target) in NUMBERS
@@ -58,7 +60,7 @@ def convert(dialect: Semantics, value: Value, target: str) -> Value:
 
 
 def adopt_decimal(dialect: Semantics, values: Sequence[Value]) -> Sequence[Value]:
-    """Where 1.5 is a float, as in BigQuery, it is still exact beside a decimal."""
+    """Makes float literals exact if one of the values is a decimal. In BigQuery, 1.5 is a float only otherwise."""
     if dialect.number("1.5").family != "float" or not any(value.family == "decimal" for value in values):
         return values
     exact = dialect.decimal_result("+", (2, 1), (2, 1))

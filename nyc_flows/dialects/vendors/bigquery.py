@@ -1,4 +1,4 @@
-"""BigQuery. A stored timestamp is its TIMESTAMP; a DATETIME differs from that only in how it is read and printed."""
+"""BigQuery. A stored timestamp is its TIMESTAMP, and DATETIME is a second name that keeps the two types apart."""
 
 import re
 
@@ -7,7 +7,7 @@ from sqlglot.expressions import DType
 from nyc_flows.dialects.core.semantics import Semantics, define
 from nyc_flows.dialects.core.value import Value
 from nyc_flows.dialects.rules import cast_templates as casts
-from nyc_flows.dialects.rules.cast_templates import cases, shaped
+from nyc_flows.dialects.rules.cast_templates import first_case, when_matches
 from nyc_flows.dialects.rules.compute_number import bigint_literal, float_literal
 from nyc_flows.dialects.vendors import standard
 from nyc_flows.dialects.vendors.bigquery_floats import FLOATS
@@ -37,11 +37,11 @@ BIGQUERY = Semantics(
         ("decimal", "text"): rf"regexp_replace({casts.STANDARD_CASTS['decimal', 'text']}, '\.0*$|(\.\d*?)0+$', '\1')",
         ("timestamp", "text"): f"{_TIME_TEXT} || '+00'",
         ("DATETIME", "text"): _TIME_TEXT,
-        ("text", "integer"): cases(shaped(r"[+-]?\d+|0[xX][[:xdigit:]]+")),
+        ("text", "integer"): first_case(when_matches(r"[+-]?\d+|0[xX][[:xdigit:]]+")),
         ("text", "boolean"): "CASE lower($0) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
         ("text", "date"): f"CASE WHEN regexp_full_match($0, '{casts.DATE}') THEN $0 END",
-        ("text", "timestamp"): cases(_TOO_PRECISE, casts.PLAIN_TIME, casts.ZONED_TIME),
-        ("text", "DATETIME"): cases(_TOO_PRECISE, casts.PLAIN_TIME),
+        ("text", "timestamp"): first_case(_TOO_PRECISE, casts.PLAIN_TIME, casts.ZONED_TIME),
+        ("text", "DATETIME"): first_case(_TOO_PRECISE, casts.PLAIN_TIME),
     },
     number=_number,
     decimal_result=lambda *_: NUMERIC,

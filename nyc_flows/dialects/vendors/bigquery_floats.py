@@ -9,7 +9,7 @@ from nyc_flows.dialects.rules.compute_number import try_number
 from nyc_flows.dialects.rules.nest_values import CONTAINS, with_item
 from nyc_flows.dialects.rules.not_a_number import compare_floats, may_be_nan, refuse_nan
 from nyc_flows.dialects.rules.unify_types import comparable
-from nyc_flows.dialects.vendors.standard import extreme_or_null, guarded, null_if
+from nyc_flows.dialects.vendors.standard import extreme_or_null, fail_if, null_if
 
 _SAFE_OPERATORS = {"safe_add": "+", "safe_subtract": "-", "safe_multiply": "*", "safe_divide": "/"}
 
@@ -27,7 +27,7 @@ def _safe_arithmetic(operator: str, dialect: Semantics, left: Value, right: Valu
 def _finite(call: str, *arguments: str) -> str:
     """A template for a call that fails if finite arguments give NaN or infinity."""
     all_finite = " AND ".join(f"isfinite({argument})" for argument in arguments)
-    return guarded(f"{all_finite} AND NOT isfinite({call})", call)
+    return fail_if(f"{all_finite} AND NOT isfinite({call})", call)
 
 
 def _or_nan(least: Value, greatest: Value) -> Value:
@@ -40,12 +40,12 @@ def _least(*values: Value) -> Value:
     return _or_nan(least, extreme_or_null("greatest", *values)) if may_be_nan(least) else least
 
 
-def _minimum(over: rows.Over, value: Value) -> Value:
+def _minimum(over: rows.AggregateClauses, value: Value) -> Value:
     least = rows.extreme("min", over, value)
     return _or_nan(least, rows.extreme("max", over, value)) if may_be_nan(value) else least
 
 
-def _at_extreme(end: str, over: rows.Over, value: Value, key: Value) -> Value:
+def _at_extreme(end: str, over: rows.AggregateClauses, value: Value, key: Value) -> Value:
     return rows.at_extreme(end, over, value, refuse_nan(key))
 
 
@@ -60,7 +60,7 @@ def _in_unnest(dialect: Semantics, items: Value, item: Value) -> Value:
     return with_item(f"coalesce(len($0), 0) > 0 AND {CONTAINS}", "BOOLEAN", dialect, items, refuse_nan(item))
 
 
-def _percentile_disc(over: rows.Over, value: Value, fraction: Value) -> Value:
+def _percentile_disc(over: rows.AggregateClauses, value: Value, fraction: Value) -> Value:
     value = refuse_nan(value)
     if not over.respect_nulls:
         return rows.percentile("quantile_disc", over, value, fraction)
@@ -69,7 +69,7 @@ def _percentile_disc(over: rows.Over, value: Value, fraction: Value) -> Value:
     return build("struct_extract($0, 'item')", value.type, rows.percentile("quantile_disc", over, flagged, fraction))
 
 
-def _percentile_cont(over: rows.Over, value: Value, fraction: Value) -> Value:
+def _percentile_cont(over: rows.AggregateClauses, value: Value, fraction: Value) -> Value:
     value = refuse_nan(value)
     if not over.respect_nulls:
         return rows.percentile("quantile_cont", over, value, fraction)

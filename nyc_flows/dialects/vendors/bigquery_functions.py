@@ -13,7 +13,7 @@ from nyc_flows.dialects.rules.format_time import format_time, parse_time
 from nyc_flows.dialects.rules.match_text import count_groups, substring
 from nyc_flows.dialects.rules.nest_values import empty_list, named_struct
 from nyc_flows.dialects.rules.read_json import json_scalar
-from nyc_flows.dialects.vendors.standard import capitalize, cast_to, concat, guarded, pad
+from nyc_flows.dialects.vendors.standard import capitalize, cast_to, concat, fail_if, pad
 from nyc_flows.dialects.vendors.time_patterns import BIGQUERY
 from nyc_flows.sql.errors import QueryError
 
@@ -36,7 +36,7 @@ _WORD_ENDS = r"""\s\[\](){}/|\\<>!?@"^#$&~_,.:;*%+-"""
 
 
 def _unit(word: Value) -> Value:
-    """A WEEK starts on Sunday."""
+    """The unit by our name for it. BigQuery's WEEK starts on Sunday, and its ISOWEEK on Monday."""
     name = word.as_text("unit").lower()
     return constant({"week": "week sunday", "isoweek": "week"}.get(name, name))
 
@@ -52,7 +52,7 @@ def _truncate_in_zone(time: Value, unit: Value, zone: Value) -> Value:
 
 
 def _date_diff(end: Value, start: Value, unit: Value) -> Value:
-    """The type decides, not the function's name: a TIMESTAMP counts whole units, and the others their starts."""
+    """Counts whole units between TIMESTAMPs, and starts of units between dates or DATETIMEs."""
     if {end.type, start.type} <= {"DATE", "DATETIME"}:
         return shift.count_boundaries(_unit(unit), start, end)
     return shift.count_whole(unit, start, end)
@@ -99,12 +99,12 @@ def _nth_match(text: Value, pattern: Value, start: Value, nth: Value) -> Value:
     return build("list_extract($0, $1)", "VARCHAR", _matches(build("substring($0, $1)", "", text, start), pattern), nth)
 
 
-def _mean(over: rows.Over, value: Value) -> Value:
+def _mean(over: rows.AggregateClauses, value: Value) -> Value:
     return rows.exact_mean(over, value, NUMERIC) if value.family == "decimal" else rows.float_mean(over, value)
 
 
-def _array_agg(over: rows.Over, value: Value, limit: Value | None = None) -> Value:
-    items = (over.present(value) if over.ignore_nulls else over).apply("list($0)", f"{value.type}[]", value)
+def _array_agg(over: rows.AggregateClauses, value: Value, limit: Value | None = None) -> Value:
+    items = (over.without_nulls(value) if over.ignore_nulls else over).apply("list($0)", f"{value.type}[]", value)
     return build("list_slice($0, 1, $1)", items.type, items, limit) if limit else items
 
 
@@ -116,10 +116,10 @@ FUNCTIONS: Definitions = {
     "floor(Number)": partial(_whole, "floor"),
     "ceil|ceiling(Number)": partial(_whole, "ceil"),
     "sign(Number)": lambda value: build_as("sign($0)", value.type, value),
-    "sqrt(double) -> DOUBLE": guarded("$0 < 0", "sqrt($0)"),
-    "ln|log(double) -> DOUBLE": guarded("$0 <= 0", "ln($0)"),
-    "log(double, double) -> DOUBLE": guarded("$0 <= 0 OR $1 <= 0 OR $1 = 1", "ln($0) / ln($1)"),
-    "log10(double) -> DOUBLE": guarded("$0 <= 0", "log10($0)"),
+    "sqrt(double) -> DOUBLE": fail_if("$0 < 0", "sqrt($0)"),
+    "ln|log(double) -> DOUBLE": fail_if("$0 <= 0", "ln($0)"),
+    "log(double, double) -> DOUBLE": fail_if("$0 <= 0 OR $1 <= 0 OR $1 = 1", "ln($0) / ln($1)"),
+    "log10(double) -> DOUBLE": fail_if("$0 <= 0", "log10($0)"),
     "is_nan(double) -> BOOLEAN": "isnan($0)",
     "is_inf(double) -> BOOLEAN": "isinf($0)",
     "rand() -> DOUBLE": "random()",
@@ -131,10 +131,10 @@ FUNCTIONS: Definitions = {
     "trim|btrim(text, text) -> VARCHAR": "trim($0, $1)",
     "ltrim(text, text) -> VARCHAR": "ltrim($0, $1)",
     "rtrim(text, text) -> VARCHAR": "rtrim($0, $1)",
-    **{f"{side}(text, Integer) -> VARCHAR": guarded("$1 < 0", f"{side}($0, $1)") for side in ("left", "right")},
-    **{f"{side}pad(text, Integer, text=' ') -> VARCHAR": guarded("$1 < 0 OR $2 = ''", pad(side)) for side in "lr"},
+    **{f"{side}(text, Integer) -> VARCHAR": fail_if("$1 < 0", f"{side}($0, $1)") for side in ("left", "right")},
+    **{f"{side}pad(text, Integer, text=' ') -> VARCHAR": fail_if("$1 < 0 OR $2 = ''", pad(side)) for side in "lr"},
     "substring|substr(text, Integer, Integer=2147483647)": partial(
-        substring, guarded("$2 < 0", "substring($0, CASE WHEN $1 = 0 OR -$1 > length($0) THEN 1 ELSE $1 END, $2)")
+        substring, fail_if("$2 < 0", "substring($0, CASE WHEN $1 = 0 OR -$1 > length($0) THEN 1 ELSE $1 END, $2)")
     ),
     "strpos|instr(text, text) -> BIGINT": "strpos($0, $1)",
     "starts_with(text, text) -> BOOLEAN": "starts_with($0, $1)",
@@ -195,7 +195,7 @@ FUNCTIONS: Definitions = {
     "array()": empty_list,
     "array(same*) -> $0[]": "[$0*]",
     "struct(any*)": named_struct,
-    "[](List, Integer) -> item": guarded("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
+    "[](List, Integer) -> item": fail_if("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
     "safe [](List, Integer) -> item": "CASE WHEN $1 >= 0 THEN list_extract($0, $1 + 1) END",
     "array_length(List) -> BIGINT": "len($0)",
     "array_reverse(List) -> $0": "list_reverse($0)",
@@ -203,7 +203,7 @@ FUNCTIONS: Definitions = {
     "generate_array(Integer, Integer, Integer=1) -> BIGINT[]": "generate_series($0, $1, $2)",
     "generate_date_array(date, date) -> DATE[]": "CAST(generate_series($0, $1, to_days(1)) AS DATE[])",
     "generate_date_array(date, date, Interval) -> DATE[]": "CAST(generate_series($0, $1, $2) AS DATE[])",
-    "sum(over, Number)": partial(rows.total, MAX_DIGITS),
+    "sum(over, Number)": partial(rows.sum_values, MAX_DIGITS),
     "avg(over, Number)": _mean,
     "countif(over, boolean) -> BIGINT": "count(CASE WHEN $0 THEN 1 END)",
     "logical_and(over, boolean) -> BOOLEAN": "bool_and($0)",

@@ -1,4 +1,4 @@
-"""Hive 3: Spark's ancestor, which gives null where Spark fails."""
+"""Hive 3. It has many of Spark's functions, but gives null for a bad cast or a division by zero."""
 
 from dataclasses import replace
 from decimal import Decimal
@@ -8,7 +8,7 @@ from nyc_flows.dialects.core.semantics import Definitions, define, pick
 from nyc_flows.dialects.core.value import Value, retype
 from nyc_flows.dialects.rules import cast_templates as casts
 from nyc_flows.dialects.rules import shift_time as shift
-from nyc_flows.dialects.rules.cast_templates import cases, shaped
+from nyc_flows.dialects.rules.cast_templates import first_case, when_matches
 from nyc_flows.dialects.rules.compute_number import exact_literal
 from nyc_flows.dialects.rules.format_time import format_time
 from nyc_flows.dialects.rules.match_text import substring
@@ -91,14 +91,14 @@ HIVE = replace(
         # A number is seconds or milliseconds since 1970, by a setting.
         **{pair: rule for pair, rule in spark.CASTS.items() if pair != ("integer", "timestamp")},
         ("boolean", "text"): "upper(CAST($0 AS VARCHAR))",
-        ("text", "integer"): cases(shaped(r"[+-]?\d+(\.\d*)?", "split_part($0, '.', 1)")),
+        ("text", "integer"): first_case(when_matches(r"[+-]?\d+(\.\d*)?", "split_part($0, '.', 1)")),
         ("text", "boolean"): "lower($0) NOT IN ('', 'false', 'no', 'off', '0')",
-        ("text", "date"): cases(shaped(f"{casts.DATE}([ T].*)?", casts.DATE_PART), _REFUSE_OTHER_YEAR),
-        ("text", "timestamp"): cases(
+        ("text", "date"): first_case(when_matches(f"{casts.DATE}([ T].*)?", casts.DATE_PART), _REFUSE_OTHER_YEAR),
+        ("text", "timestamp"): first_case(
             casts.REFUSE_NANOSECONDS,
             casts.PLAIN_TIME,
             _REFUSE_OTHER_YEAR,
-            shaped(
+            when_matches(
                 f"{casts.DATE}[ T]{casts.CLOCK}{casts.ZONE}",
                 "error('Hive versions differ on the zone in ' || $0 || '.')",
             ),

@@ -1,7 +1,7 @@
 """How Snowflake casts text to a time when no format is given, and a float to text."""
 
 from nyc_flows.dialects.rules import cast_templates as casts
-from nyc_flows.dialects.rules.cast_templates import cases, shaped
+from nyc_flows.dialects.rules.cast_templates import first_case, when_matches
 
 # Snowflake does not say how many digits of a float it prints, so only a short one is printed here.
 _TEN_DIGITS = "printf('%.10g', $0)"
@@ -48,12 +48,12 @@ _NORMALISED = casts.with_short_month(casts.without_nanoseconds(_WITHOUT_OFFSET))
 
 _READ_TIME = (
     casts.PLAIN_TIME,
-    shaped(r"-?\d{1,19}", _SINCE_1970),
-    shaped(f"(?i:{'|'.join(_LISTED_SHAPES)})", f"try_strptime({_NORMALISED}, {list(_LISTED_FORMATS)})"),
+    when_matches(r"-?\d{1,19}", _SINCE_1970),
+    when_matches(f"(?i:{'|'.join(_LISTED_SHAPES)})", f"try_strptime({_NORMALISED}, {list(_LISTED_FORMATS)})"),
 )
 _COUNTS_NANOSECONDS = f"strlen($0) > 16 AND {_COUNT} >= {_NANOSECONDS_START} AND {_COUNT} % 1000 <> 0"
 
-TEXT_TO_DATE = cases(*_READ_TIME)
-TEXT_TO_TIMESTAMP = cases(
+TEXT_TO_DATE = first_case(*_READ_TIME)
+TEXT_TO_TIMESTAMP = first_case(
     casts.REFUSE_NANOSECONDS, f"WHEN {_COUNTS_NANOSECONDS} THEN {casts.NANOSECONDS_ERROR}", *_READ_TIME
 )

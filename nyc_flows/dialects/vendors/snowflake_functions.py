@@ -1,16 +1,11 @@
-"""Snowflake's functions."""
+"""Snowflake's operators, and its functions of numbers, text and times."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 from nyc_flows.dialects.core.semantics import Definitions, Semantics
-from nyc_flows.dialects.core.types import MAX_DIGITS, decimal, digits, family
-from nyc_flows.dialects.core.value import Value, build, build_as, constant, retype
-from nyc_flows.dialects.rules import aggregate_rows as rows
+from nyc_flows.dialects.core.value import Value, build, build_as, constant
 from nyc_flows.dialects.rules import shift_time as shift
-from nyc_flows.dialects.rules.cast_templates import without_nanoseconds
-from nyc_flows.dialects.rules.cast_value import cast_value, checked_decimal
 from nyc_flows.dialects.rules.compute_number import (
     compute_decimal,
     compute_number,
@@ -18,21 +13,17 @@ from nyc_flows.dialects.rules.compute_number import (
     round_towards,
     round_towards_places,
 )
-from nyc_flows.dialects.rules.format_time import format_time, parse_time
 from nyc_flows.dialects.rules.match_text import count_groups, like, substring
-from nyc_flows.dialects.rules.read_number import read_number
 from nyc_flows.dialects.vendors.standard import (
     SUBSTRING_INSIDE,
     capitalize,
-    cast_to,
     concat,
     decode,
+    fail_if,
     find_from,
-    guarded,
     sha2,
     split_part,
 )
-from nyc_flows.dialects.vendors.time_patterns import SNOWFLAKE
 from nyc_flows.sql.errors import QueryError
 
 _FIELDS = {
@@ -47,12 +38,6 @@ _FIELDS = {
     **dict.fromkeys(["epoch_microsecond", "epoch_microseconds"], "epoch_us($0)"),
 }
 _NAMED_FIELDS = "year quarter month week day hour minute second dayofweek dayofweekiso dayofyear weekiso yearofweek"
-_MICROSECONDS, _PER_SECOND = "CAST($0 AS HUGEINT) * 1000000", "CAST(pow(10, $1) AS HUGEINT)"
-_SCALED_EPOCH = (
-    f"CASE WHEN {_MICROSECONDS} % {_PER_SECOND} <> 0"
-    " THEN error($0 || ' has nanoseconds, and a timestamp holds microseconds. Round it to those first.')"
-    f" ELSE make_timestamp(CAST({_MICROSECONDS} // {_PER_SECOND} AS BIGINT)) END"
-)
 _WORD_ENDS = r"""\s!?@"^#$&~_,.:;+*%/|\\\[\](){}<>-"""
 
 
@@ -65,96 +50,6 @@ def _divide(dialect: Semantics, left: Value, right: Value) -> Value:
 def _divide_or_zero(test: str, dialect: Semantics, left: Value, right: Value) -> Value:
     quotient = _divide(dialect, left, right)
     return build_as(f"CASE WHEN {test} THEN 0 * $0 ELSE $2 END", quotient.type, left, right, quotient)
-
-
-def _to_number(safe: bool, dialect: Semantics, value: Value, precision: Value, scale: Value) -> Value:
-    return cast_value(dialect, value, _decimal(precision, scale), safe=safe)
-
-
-def _to_number_by_format(safe: bool, text: Value, format_: Value, precision: Value, scale: Value) -> Value:
-    return read_number(safe, text, format_, _decimal(precision, scale), loose=True)
-
-
-def _decimal(precision: Value, scale: Value) -> str:
-    return checked_decimal(precision.as_integer("precision"), scale.as_integer("scale"))
-
-
-def _read_time(type_: str, safe: bool, dialect: Semantics, text: Value, pattern: Value) -> Value:
-    if pattern.as_text("pattern").upper() == "AUTO":
-        return cast_value(dialect, text, type_, safe=safe)
-    language = replace(SNOWFLAKE, keeps_nanoseconds=type_ == "TIMESTAMP")
-    return retype(parse_time(language, safe, text, pattern), type_)
-
-
-def _cast_with_precision(safe: bool, dialect: Semantics, value: Value, precision: Value) -> Value:
-    """A cast to TIMESTAMP(n), which cuts off the digits of a second after the nth."""
-    places = precision.as_integer("precision")
-    if places <= 6 and value.family == "text":
-        value = build(without_nanoseconds("$0"), "VARCHAR", value)
-    time = cast_value(dialect, value, "TIMESTAMP", safe=safe)
-    if places >= 6:
-        return time
-    return build(f"$0 - to_microseconds(microsecond($0) % {10 ** (6 - places)})", time.type, time)
-
-
-def _conversions(try_: str) -> Definitions:
-    safe = bool(try_)
-
-    def named(*names: str) -> str:
-        return "|".join(try_ + name for name in names)
-
-    numbers, timestamps = named("to_number", "to_decimal", "to_numeric"), named("to_timestamp", "to_timestamp_ntz")
-    dates = named("to_date") if safe else "to_date|date"
-    return {
-        f"{numbers}(dialect, any, Integer=38, Integer=0)": partial(_to_number, safe),
-        f"{numbers}(text, Text, Integer=38, Integer=0)": partial(_to_number_by_format, safe),
-        f"{named('to_double')}(dialect, any)": partial(cast_to, "DOUBLE", safe=safe),
-        f"{named('to_boolean')}(dialect, any)": partial(cast_to, "BOOLEAN", safe=safe),
-        f"{timestamps}(dialect, any)": partial(cast_to, "TIMESTAMP", safe=safe),
-        f"{timestamps}(dialect, Text, Text)": partial(_read_time, "TIMESTAMP", safe),
-        f"{timestamps}(Integer, Integer) -> TIMESTAMP": _SCALED_EPOCH,
-        f"{dates}(dialect, any)": partial(cast_to, "DATE", safe=safe),
-        f"{dates}(dialect, Text, Text)": partial(_read_time, "DATE", safe),
-        f"{dates}(time, Text)": lambda time, _pattern: retype(time, "DATE"),
-    }
-
-
-def _mean(over: rows.Over, value: Value) -> Value:
-    if value.family == "float":
-        return rows.float_mean(over, value)
-    scale = value.digits[1]
-    is_running = over.is_window_sorted and not over.frame.startswith("ROWS")
-    if over.window is None or is_running:
-        return rows.exact_mean(over, value, decimal(MAX_DIGITS, max(scale, min(scale + 6, 12))))
-    # Over a whole partition or a frame of ROWS, Snowflake gives three more places and cuts off the rest.
-    return rows.exact_mean(over, value, decimal(MAX_DIGITS, scale + 3), cut_off=True)
-
-
-def _variance(function: str, over: rows.Over, value: Value) -> Value:
-    """The variance of exact numbers is an exact number, of at most twelve places unless they have more."""
-    result = over.apply(f"{function}($0)", "DOUBLE", retype(value, "DOUBLE"))
-    if value.family == "float":
-        return result
-    scale = value.digits[1]
-    return retype(result, decimal(MAX_DIGITS, max(scale, min(2 * scale + 6, 12))))
-
-
-def _percentile_type(value: Value) -> str:
-    if value.family == "text":
-        raise QueryError("Snowflake rounds text to whole numbers for a percentile. Cast it to the number you mean.")
-    return value.type
-
-
-def _interpolated(value: Value) -> str:
-    """A value between two exact numbers has three more decimal places."""
-    if family(_percentile_type(value)) not in ("integer", "decimal"):
-        return "DOUBLE"
-    precision, scale = digits(value.type)
-    return decimal(precision + 3, scale + 3)
-
-
-def _median(over: rows.Over, value: Value) -> Value:
-    return over.apply("median($0)", _interpolated(value), retype(value, _interpolated(value)))
 
 
 def _regex_flags(parameters: Value) -> Value:
@@ -193,15 +88,9 @@ def _concat_ws(separator: Value, *texts: Value) -> Value:
     return concat(*[part for text in texts for part in (separator, text)][1:])
 
 
-def _listagg(over: rows.Over, value: Value, separator: Value) -> Value:
-    return build("coalesce($0, '')", "VARCHAR", rows.join_texts(over, value, separator))
-
-
 OPERATORS: Definitions = {"-(Date, Date) -> BIGINT": "$0 - $1"}
 
 FUNCTIONS: Definitions = {
-    **_conversions(""),
-    **_conversions("try_"),
     "/(dialect, number, number)": _divide,
     "div0(dialect, number, number)": partial(_divide_or_zero, "$1 = 0"),
     "div0null(dialect, number, number)": partial(_divide_or_zero, "coalesce($1, 0) = 0"),
@@ -215,23 +104,15 @@ FUNCTIONS: Definitions = {
     "bitor(Integer, Integer) -> BIGINT": "$0 | $1",
     "sign(number) -> BIGINT": "sign($0)",
     "square(double) -> DOUBLE": "$0 * $0",
-    "sqrt(double) -> DOUBLE": guarded("$0 < 0", "sqrt($0)"),
-    "ln(double) -> DOUBLE": guarded("$0 <= 0", "ln($0)"),
-    "log(double, double) -> DOUBLE": guarded("$0 <= 0 OR $0 = 1 OR $1 <= 0", "ln($1) / ln($0)"),
+    "sqrt(double) -> DOUBLE": fail_if("$0 < 0", "sqrt($0)"),
+    "ln(double) -> DOUBLE": fail_if("$0 <= 0", "ln($0)"),
+    "log(double, double) -> DOUBLE": fail_if("$0 <= 0 OR $0 = 1 OR $1 <= 0", "ln($1) / ln($0)"),
     "zeroifnull(number) -> $0": "coalesce($0, 0)",
     "nullifzero(number) -> $0": "nullif($0, 0)",
     "equal_null(same, same) -> BOOLEAN": "$0 IS NOT DISTINCT FROM $1",
     "greatest_ignore_nulls(same*) -> $0": "greatest($0*)",
     "least_ignore_nulls(same*) -> $0": "least($0*)",
     "decode(dialect, any, any*)": decode,
-    "to_char|to_varchar(dialect, any)": partial(cast_to, "VARCHAR"),
-    "to_char|to_varchar(timestamp, Text)": partial(format_time, SNOWFLAKE),
-    "cast to a varchar with a length(text, int) -> VARCHAR": (
-        "CASE WHEN length($0) > $1 THEN error('''' || $0 || ''' is too long for its type.') ELSE $0 END"
-    ),
-    "trycast to a varchar with a length(text, int) -> VARCHAR": "CASE WHEN length($0) <= $1 THEN $0 END",
-    "cast to a timestamp with a precision(dialect, any, Integer)": partial(_cast_with_precision, False),
-    "trycast to a timestamp with a precision(dialect, any, Integer)": partial(_cast_with_precision, True),
     "like(text, text, Text='')": partial(like, "LIKE"),
     "ilike(text, text, Text='')": partial(like, "ILIKE"),
     "rlike|regexp_like(text, text, Text='c')": _regexp_like,
@@ -275,26 +156,4 @@ FUNCTIONS: Definitions = {
         " + to_hours($3) + to_minutes($4) + to_seconds($5)"
     ),
     "convert_timezone(text, text, timestamp)": shift.between_zones,
-    # The aggregates read text as a float, where the operators read it as an exact number.
-    "sum(over, Number)": partial(rows.total, MAX_DIGITS),
-    "sum(over, double)": partial(rows.total, MAX_DIGITS),
-    "avg(over, Number)": _mean,
-    "avg(over, double)": _mean,
-    **{
-        f"{names}(over, {kind})": partial(_variance, function)
-        for names, function in (("var_samp|variance", "var_samp"), ("var_pop", "var_pop"))
-        for kind in ("Number", "double")
-    },
-    "median(over, Number)": _median,
-    "mode(over, any) -> $0": "mode($0)",
-    "percentile_cont(over, number)": partial(rows.percentile_within_group, "quantile_cont", type_of=_interpolated),
-    "percentile_disc(over, number)": partial(rows.percentile_within_group, "quantile_disc", type_of=_percentile_type),
-    "count_if(over, boolean) -> BIGINT": "sum(CASE WHEN $0 THEN 1 ELSE 0 END)",
-    "booland_agg(over, boolean) -> BOOLEAN": "bool_and($0)",
-    "boolor_agg(over, boolean) -> BOOLEAN": "bool_or($0)",
-    "listagg(over, text, text='')": _listagg,
-    "array_agg(over, any)": rows.collect,
-    "first_value(over, any)": partial(rows.over_whole_partition, "first_value($0)"),
-    "last_value(over, any)": partial(rows.over_whole_partition, "last_value($0)"),
-    "nth_value(over, any, int)": partial(rows.over_whole_partition, "nth_value($0, $1)"),
 }

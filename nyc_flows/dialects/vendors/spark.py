@@ -10,7 +10,7 @@ from nyc_flows.dialects.core.semantics import Semantics, define
 from nyc_flows.dialects.core.types import DAYS, MAX_DIGITS, SECONDS, decimal, family
 from nyc_flows.dialects.core.value import Value, constant
 from nyc_flows.dialects.rules import cast_templates as casts
-from nyc_flows.dialects.rules.cast_templates import cases, shaped
+from nyc_flows.dialects.rules.cast_templates import first_case, when_matches
 from nyc_flows.dialects.rules.compute_number import exact_literal, float_literal
 from nyc_flows.dialects.vendors import spark_numbers, standard
 from nyc_flows.dialects.vendors.spark_collections import COLLECTIONS
@@ -52,20 +52,23 @@ CASTS = {
     ("float", "timestamp"): "make_timestamp(CAST(trunc(CAST($0 AS DOUBLE) * 1000000) AS BIGINT))",
     (DAYS, "integer"): "epoch_us($0) // 86400000000",
     (SECONDS, "integer"): "epoch_us($0) // 1000000",
-    ("text", "integer"): cases(shaped(r"[+-]?\d+")),
-    ("text", "float"): cases(
-        shaped(f"{casts.FRACTION}|(?i:[+-]?inf(inity)?|nan)"), shaped(f"{casts.FRACTION}[dDfF]", "rtrim($0, 'dDfF ')")
+    ("text", "integer"): first_case(when_matches(r"[+-]?\d+")),
+    ("text", "float"): first_case(
+        when_matches(f"{casts.NUMBER}|(?i:[+-]?inf(inity)?|nan)"),
+        when_matches(f"{casts.NUMBER}[dDfF]", "rtrim($0, 'dDfF ')"),
     ),
-    ("text", "boolean"): casts.truth("t|true|y|yes|1", "f|false|n|no|0"),
-    ("text", "date"): cases(
-        shaped(f"{casts.DATE}([ T].*)?", f"TRY_CAST({casts.DATE_PART} AS DATE)"),
-        shaped(r"\d{4}(-\d\d?)?", casts.by_formats("%Y-%m", "%Y")),
+    ("text", "boolean"): casts.text_to_boolean("t|true|y|yes|1", "f|false|n|no|0"),
+    ("text", "date"): first_case(
+        when_matches(f"{casts.DATE}([ T].*)?", f"TRY_CAST({casts.DATE_PART} AS DATE)"),
+        when_matches(r"\d{4}(-\d\d?)?", casts.by_formats("%Y-%m", "%Y")),
         _REFUSE_LONG_YEAR,
     ),
-    ("text", "timestamp"): cases(
+    ("text", "timestamp"): first_case(
         casts.PLAIN_TIME,
         casts.ZONED_TIME,
-        shaped(r"\d{4}(-\d\d?(-\d\d?[ T]\d\d?)?)?", casts.by_formats("%Y-%m-%d %H", "%Y-%m-%dT%H", "%Y-%m", "%Y")),
+        when_matches(
+            r"\d{4}(-\d\d?(-\d\d?[ T]\d\d?)?)?", casts.by_formats("%Y-%m-%d %H", "%Y-%m-%dT%H", "%Y-%m", "%Y")
+        ),
         _REFUSE_LONG_YEAR,
         _REFUSE_TIME_ALONE,
     ),
@@ -83,6 +86,7 @@ TYPES = {
 
 
 def number(text: str) -> Value:
+    """Reads a numeric literal: a double if it has an exponent, else an integer if it is one, else a decimal."""
     if "e" in text.lower():
         return float_literal(text)
     if re.fullmatch(r"-?\d+", text) and abs(int(text)) < 2**63:
@@ -91,6 +95,8 @@ def number(text: str) -> Value:
 
 
 def decimal_result(operator: str, left: tuple[int, int], right: tuple[int, int]) -> str:
+    """The type of an operator's result. If it needs more than 38 digits, it gives up decimal places down to six."""
+    # p is a precision and s a scale, as in the manual's formulas.
     (p1, s1), (p2, s2) = left, right
     if operator == "*":
         whole, scale = p1 - s1 + p2 - s2 + 1, s1 + s2

@@ -8,7 +8,7 @@ from nyc_flows.dialects.core.value import Value, build, build_as, constant
 from nyc_flows.dialects.rules.cast_value import cast_value
 from nyc_flows.dialects.rules.nest_values import CONTAINS, empty_list, make_map, map_part, named_struct, with_item
 from nyc_flows.dialects.rules.order_nested import sort_list
-from nyc_flows.dialects.vendors.standard import guarded
+from nyc_flows.dialects.vendors.standard import fail_if
 from nyc_flows.sql.errors import QueryError
 
 _ONLY = "CASE WHEN $1 IS NOT NULL THEN {} END"
@@ -29,7 +29,7 @@ def _sequence(start: Value, stop: Value, step: Value | None = None) -> Value:
 
 
 def _firsts(items: str, test: str = "TRUE") -> str:
-    """The items that pass the test, each where it first appears."""
+    """A template for the distinct items that pass the test, in the order in which they first appear."""
     return f"list_filter({items}, lambda __item, __at: list_position({items}, __item) = __at AND {test})"
 
 
@@ -72,8 +72,8 @@ COLLECTIONS: Definitions = {
     "map_from_entries(List)": _map_from_entries,
     "map_entries(Map)": _entries,
     "named_struct|struct(any*)": named_struct,
-    "[](List, int) -> item": guarded("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
-    "element_at(List, int) -> item": guarded("$1 = 0 OR abs($1) > len($0)", "list_extract($0, $1)"),
+    "[](List, int) -> item": fail_if("$1 < 0 OR $1 >= len($0)", "list_extract($0, $1 + 1)"),
+    "element_at(List, int) -> item": fail_if("$1 = 0 OR abs($1) > len($0)", "list_extract($0, $1)"),
     "try_element_at(List, int) -> item": "list_extract($0, $1)",
     "[]|element_at|try_element_at(Map, any) -> item": "map_extract_value($0, $1)",
     "get(List, int) -> item": "CASE WHEN $1 >= 0 THEN list_extract($0, $1 + 1) END",
@@ -109,7 +109,7 @@ COLLECTIONS: Definitions = {
         items, "ASC NULLS FIRST" if rising.as_integer("order") else "DESC NULLS LAST"
     ),
     "array_sort(List)": lambda items: sort_list(items, "ASC NULLS LAST"),
-    "slice(List, int, int) -> $0": guarded(
+    "slice(List, int, int) -> $0": fail_if(
         "$1 = 0 OR $2 < 0", "list_slice(list_slice($0, $1, -1), 1, CASE WHEN -$1 > len($0) THEN 0 ELSE $2 END)"
     ),
     "flatten(List) -> item": "CASE WHEN list_count($0) = len($0) THEN flatten($0) END",

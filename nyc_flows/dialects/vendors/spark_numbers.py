@@ -41,15 +41,15 @@ def _positive_remainder(dialect: Semantics, left: Value, right: Value) -> Value:
     return build_as("CASE WHEN $0 < 0 AND $1 > 0 THEN $0 + $1 ELSE $0 END", rest.type, rest, right)
 
 
-def _mean(over: rows.Over, value: Value) -> Value:
+def _mean(over: rows.AggregateClauses, value: Value) -> Value:
     if value.family != "decimal":
         return rows.float_mean(over, value)
     precision, scale = value.digits
     return rows.exact_mean(over, value, decimal(precision + 4, scale + 4))
 
 
-def _skewness(over: rows.Over, value: Value) -> Value:
-    """Of the population, where DuckDB gives that of a sample."""
+def _skewness(over: rows.AggregateClauses, value: Value) -> Value:
+    """The skewness of the population. DuckDB gives that of a sample."""
     statistics = [over.apply(f"{name}($0)", "DOUBLE", value) for name in ("count", "var_pop", "skewness")]
     template = "CASE WHEN $1 > 0 THEN coalesce($2, 0) * ($0 - 2) / sqrt($0 * ($0 - 1)) END"
     return build(template, "DOUBLE", *statistics)
@@ -60,12 +60,12 @@ def _logarithm(function: str) -> str:
 
 
 def _with_text(operator: str, dialect: Semantics, *operands: Value) -> Value:
-    """Beside an integer, text is a BIGINT."""
+    """Arithmetic on an integer and text, in which the text is read as a BIGINT."""
     return compute_number(operator, dialect, *unify_types(dialect, operands))
 
 
-def _offset_row(function: str, over: rows.Over, value: Value, offset: Value, default: Value) -> Value:
-    """The default takes the value's type."""
+def _offset_row(function: str, over: rows.AggregateClauses, value: Value, offset: Value, default: Value) -> Value:
+    """LAG or LEAD with a default, which is cast to the value's type."""
     if value.family == "integer" and default.family in ("decimal", "float"):
         default = build("trunc($0)", "", default)
     return over.apply(f"{function}($0, $1, $2)", value.type, value, offset, retype(default, value.type))
@@ -125,7 +125,7 @@ NULLS: Definitions = {
 }
 
 AGGREGATES: Definitions = {
-    "sum(over, number)": partial(rows.total, 10),
+    "sum(over, number)": partial(rows.sum_values, 10),
     "avg|mean(over, number)": _mean,
     "count_if(over, boolean) -> BIGINT": "count(CASE WHEN $0 THEN 1 END)",
     "bool_and|every(over, boolean) -> BOOLEAN": "bool_and($0)",

@@ -15,8 +15,8 @@ from nyc_flows.dialects.vendors.standard import (
     SUBSTRING,
     capitalize,
     concat,
+    fail_if,
     find_from,
-    guarded,
     sha2,
     split_part,
 )
@@ -24,8 +24,8 @@ from nyc_flows.sql.errors import QueryError
 
 
 def _join(dialect: Semantics, separator: Value, *values: Value) -> Value:
-    """Nulls are left out, and a list gives each of its items."""
-    texts = [cast_value(dialect, value, "VARCHAR" + "[]" * (value.family == "list")) for value in values]
+    """CONCAT_WS, which leaves out nulls and takes each item of a list."""
+    texts = [cast_value(dialect, value, "VARCHAR[]" if value.family == "list" else "VARCHAR") for value in values]
     if all(text.family == "text" for text in texts):
         return build("concat_ws($0*)", "VARCHAR", separator, *texts)
     lists = [text if text.family == "list" else build("[$0]", "", text) for text in texts]
@@ -100,7 +100,7 @@ TEXTS: Definitions = {
     "contains(text, text) -> BOOLEAN": "contains($0, $1)",
     "startswith(text, text) -> BOOLEAN": "starts_with($0, $1)",
     "endswith(text, text) -> BOOLEAN": "ends_with($0, $1)",
-    "elt(int, text*) -> VARCHAR": guarded("$0 < 1 OR $0 > len([$1*])", "list_extract([$1*], $0)"),
+    "elt(int, text*) -> VARCHAR": fail_if("$0 < 1 OR $0 > len([$1*])", "list_extract([$1*], $0)"),
     "space(int) -> VARCHAR": "repeat(' ', $0)",
     "char|chr(int) -> VARCHAR": "CASE WHEN $0 < 0 THEN '' ELSE chr(CAST($0 % 256 AS INTEGER)) END",
     "rlike|regexp|regexp_like(text, text)": match.java_match,

@@ -41,10 +41,12 @@ _MONTHS_BETWEEN = f"date_diff('month', $1, $0) + {_PART_OF_MONTH}"
 
 
 def unix_time(language: PatternLanguage, safe: bool, text: Value, pattern: Value) -> Value:
+    """Reads text by a pattern, and gives the seconds since 1970."""
     return build(SECONDS_SINCE_1970, "BIGINT", parse_time(language, safe, text, pattern))
 
 
 def print_unix_time(language: PatternLanguage, seconds: Value, pattern: Value) -> Value:
+    """Prints the time that is so many seconds after 1970 by a pattern."""
     return format_time(
         language, build("make_timestamp(CAST(trunc($0) AS BIGINT) * 1000000)", "TIMESTAMP", seconds), pattern
     )

@@ -16,17 +16,18 @@ from nyc_flows.sql.errors import QueryError
 
 
 def cast_to(target: str, dialect: Semantics, value: Value, *, safe: bool = False) -> Value:
+    """`cast_value` with the target first, so that a table of functions can fix it with `partial`."""
     return cast_value(dialect, value, target, safe=safe)
 
 
 def extreme_or_null(function: str, *values: Value) -> Value:
-    """DuckDB's greatest and least pass over nulls."""
+    """GREATEST or LEAST that is null if any argument is. DuckDB's own skip nulls."""
     present = " AND ".join(f"${i} IS NOT NULL" for i in range(len(values)))
     return build(f"CASE WHEN {present} THEN {function}($0*) END", values[0].type, *values)
 
 
 def decode(dialect: Semantics, subject: Value, *rest: Value) -> Value:
-    """decode(x, key, result, ..., default), in which null matches null."""
+    """DECODE(x, key, result, ..., default), in which a null matches a null key."""
     if len(rest) < 2:
         raise QueryError("decode() takes a value, then pairs of a key and a result.")
     count = len(rest) // 2
@@ -37,59 +38,69 @@ def decode(dialect: Semantics, subject: Value, *rest: Value) -> Value:
 
 
 def concat(*values: Value) -> Value:
-    """Texts or lists, one after another. Null if any is."""
+    """Joins texts or lists. The result is null if any of them is."""
     return build(" || ".join(f"${i}" for i in range(len(values))), values[0].type, *values)
 
 
 def null_if(dialect: Semantics, value: Value, other: Value) -> Value:
+    """NULLIF, which compares after implicit casts and keeps the type of its first argument."""
     if value.type == other.type:
         return build("nullif($0, $1)", value.type, value, other)
     return build("CASE WHEN $1 = $2 THEN NULL ELSE $0 END", value.type, value, *comparable(dialect, [value, other]))
 
 
 def sha2(text: Value, bits: Value) -> Value:
+    """SHA2 as hexadecimal text. DuckDB has it only for 256 bits."""
     if bits.constant not in (0, 256):
         raise QueryError("sha2() is supported with 256 bits only.")
     return build("sha256($0)", "VARCHAR", text)
 
 
 def split_part(at_zero: str) -> str:
+    """The template for SPLIT_PART. `at_zero` is the SQL to use in the place of a part number of 0."""
     pieces = "CASE WHEN $1 = '' THEN [$0] ELSE string_split($0, $1) END"
     part = f"list_extract({pieces}, CASE WHEN $2 = 0 THEN {at_zero} ELSE $2 END)"
     return f"CASE WHEN $0 || $1 || $2 IS NOT NULL THEN coalesce({part}, '') END"
 
 
-def guarded(fault: str, template: str) -> str:
-    """`template`, where the dialect fails on arguments that DuckDB would take. `fault` names the culprit first."""
-    culprit = re.findall(r"\$\d", fault)[0]
-    return f"CASE WHEN {fault} THEN error('The argument ' || {culprit} || ' is out of range.') ELSE {template} END"
+def fail_if(condition: str, template: str) -> str:
+    """A template that fails where `condition` holds, for arguments that the vendor rejects and DuckDB would take.
+
+    The message shows the first argument that the condition mentions.
+    """
+    shown = re.findall(r"\$\d", condition)[0]
+    return f"CASE WHEN {condition} THEN error('The argument ' || {shown} || ' is out of range.') ELSE {template} END"
 
 
 def pad(side: str) -> str:
+    """The template for LPAD if `side` is l, and for RPAD if it is r."""
     width = "CAST(CASE WHEN $1 < 0 THEN 0 ELSE $1 END AS INTEGER)"
     return f"CASE WHEN $2 = '' THEN left($0, {width}) ELSE {side}pad($0, {width}, $2) END"
 
 
-def edge(side: str) -> str:
+def take_end(side: str) -> str:
+    """The template for LEFT or RIGHT, as `side` says. A negative length gives empty text."""
     return f"{side}($0, CASE WHEN $1 < 0 THEN 0 ELSE $1 END)"
 
 
 def find_from(needle: str, text: str) -> str:
-    """The position of `needle` in `text` from position $2 on, or 0."""
+    """A template for the position of `needle` in `text`, searching from position $2. It is 0 if there is none."""
     found = f"strpos(substring({text}, $2), {needle})"
     return f"CASE WHEN {found} = 0 OR $2 < 1 THEN 0 * length({needle} || {text}) ELSE {found} + $2 - 1 END"
 
 
 def capitalize(delimiters: str) -> str:
+    """The template for INITCAP. `delimiters` is the inside of a character class for what separates words."""
     words = f"regexp_extract_all(lower($0), '[^{delimiters}]+|[{delimiters}]')"
     return (
         f"array_to_string(list_transform({words}, lambda __word: upper(left(__word, 1)) || substring(__word, 2)), '')"
     )
 
 
+# In these templates, 0 * x and left(x, 0) give zero and empty text that are still null when x is.
 SUBSTRING = "substring($0, CASE WHEN $1 = 0 THEN 1 ELSE $1 END, CASE WHEN $2 < 0 THEN 0 ELSE $2 END)"
 SUBSTRING_INSIDE = f"CASE WHEN -$1 > length($0) THEN left($0, 0 * $2) ELSE {SUBSTRING} END"
-"""Empty if it would start before the text."""
+"""Like SUBSTRING, but the result is empty if it would start before the text."""
 REVERSE = "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')"
 
 _FLOAT_FUNCTIONS = "acos asin atan cbrt cos cosh degrees exp radians sin sinh sqrt tan tanh"
@@ -139,8 +150,8 @@ SCALARS: Definitions = {
     "rtrim|trim trailing(text, text=' ') -> VARCHAR": "rtrim($0, $1)",
     "lpad(text, int, text=' ') -> VARCHAR": pad("l"),
     "rpad(text, int, text=' ') -> VARCHAR": pad("r"),
-    "left(text, int) -> VARCHAR": edge("left"),
-    "right(text, int) -> VARCHAR": edge("right"),
+    "left(text, int) -> VARCHAR": take_end("left"),
+    "right(text, int) -> VARCHAR": take_end("right"),
     "ascii(text) -> INTEGER": "ascii($0)",
     "current_date() -> DATE": "today()",
     "current_timestamp() -> TIMESTAMP": "now()",

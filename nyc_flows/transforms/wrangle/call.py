@@ -1,4 +1,4 @@
-"""One directive's arguments, which it takes from left to right."""
+"""One line of a recipe, from which its directive takes the arguments from left to right."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -16,26 +16,32 @@ _NAME = re.compile(r""":?(?:`([^`]+)`|'([^']+)'|"([^"]+)"|([^\s,]+))\s*""")
 
 
 @dataclass
-class Call:
+class DirectiveCall:
+    """A directive's arguments and what it applies to. Each method that reads an argument also removes it."""
+
     table: Stages
+    """The table as the earlier directives have left it."""
     rest: str
+    """The arguments that have not been taken yet."""
     usage: str
     where: Location
     dialect: Dialect
     later: str
-    """The rest of the recipe."""
+    """The lines of the recipe after this one."""
 
-    def mistake(self, message: str) -> FlowsError:
+    def error(self, message: str) -> FlowsError:
+        """An error at this line, which ends with the directive's usage."""
         return FlowsError(f"{message} Usage: {self.usage}", self.where)
 
     def name(self) -> str:
-        """A word, or a column's name with or without its colon."""
+        """Takes a word, or a column's name with or without its colon."""
         if not (found := _NAME.match(self.rest)):
-            raise self.mistake("An argument is missing.")
+            raise self.error("An argument is missing.")
         self.rest = self.rest[found.end() :]
         return next(filter(None, found.groups()))
 
     def names(self) -> list[str]:
+        """Takes one or more names with commas between them."""
         names = [self.name()]
         while self.rest.startswith(","):
             self.rest = self.rest[1:].lstrip()
@@ -43,15 +49,18 @@ class Call:
         return names
 
     def column(self) -> Column:
+        """Takes the name of a column that the table has."""
         return self.table.find(self.name(), self.where)
 
     def columns(self) -> list[Column]:
+        """Takes the names of one or more columns that the table has."""
         return [self.table.find(name, self.where) for name in self.names()]
 
     def choice(self, choices: Iterable[str], default: str = "") -> str:
+        """Takes a word that must be one of `choices`. If there is a default, it may be left out."""
         word = default if default and not self.rest else self.name().lower()
         if word not in choices:
-            raise self.mistake(f"'{word}' is not one of {', '.join(choices)}.{suggest(word, choices)}")
+            raise self.error(f"'{word}' is not one of {', '.join(choices)}.{suggest(word, choices)}")
         return word
 
     def last(self, pattern: str) -> str | None:
@@ -62,17 +71,17 @@ class Call:
         return None
 
     def text(self) -> str:
-        """The rest of the line, without the quotes around it."""
+        """Takes the rest of the line, without any quotes around it."""
         text, self.rest = self.rest, ""
         if not text:
-            raise self.mistake("An argument is missing.")
+            raise self.error("An argument is missing.")
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
     def expression(self, *, as_filter: bool = False) -> tuple[str, Dialect]:
-        """The rest of the line as SQL, and that SQL's dialect. It is JEXL as in Wrangler, or else SQL already."""
+        """Takes the rest of the line as JEXL or else as SQL, and gives SQL with the dialect that it is in."""
         text, self.rest = re.sub(r"^exp:\s*\{(.*)\}$", r"\1", self.rest), ""
         if not text.strip():
-            raise self.mistake("The expression is missing.")
+            raise self.error("The expression is missing.")
         try:
             value = parse_jexl(text, self.table.columns, self.where)
         except NotJexlError:
@@ -83,9 +92,15 @@ class Call:
         return value.sql, "spark"
 
     def finish(self) -> None:
+        """Raises an error if an argument is left over."""
         if self.rest:
-            raise self.mistake(f"'{self.rest}' is one argument too many.")
+            raise self.error(f"'{self.rest}' is one argument too many.")
 
 
-Directives = dict[str, tuple[str, Callable[[Call], Stages]]]
-"""By name, how the arguments are written, and what the directive does."""
+@dataclass(frozen=True)
+class Directive:
+    """One kind of line in a recipe."""
+
+    usage: str
+    """How its arguments are written."""
+    apply: Callable[[DirectiveCall], Stages]

@@ -1,4 +1,4 @@
-"""Applies a recipe, one directive a line."""
+"""Applies a recipe, which has one directive on each line."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from nyc_flows.spec.components import Transform
 from nyc_flows.sql.errors import QueryError
 from nyc_flows.transforms.stages import Stages
 from nyc_flows.transforms.wrangle import columns, rows, values
-from nyc_flows.transforms.wrangle.call import Call
+from nyc_flows.transforms.wrangle.call import DirectiveCall
 
 DIRECTIVES = columns.DIRECTIVES | rows.DIRECTIVES | values.DIRECTIVES
 
@@ -20,6 +20,7 @@ _ENDING = re.compile(rf"{_QUOTED}|(?P<end>;\s*(?://.*)?$|\s+//(?:\s.*)?$)")
 
 
 def apply_recipe(stages: Stages, transform: Transform) -> Stages:
+    """Adds a stage for each directive of the transform's recipe."""
     lines = list(_lines(transform))
     for index, (text, where) in enumerate(lines):
         head = re.match(r"set\s+columns?\b|\S+", text)
@@ -28,11 +29,17 @@ def apply_recipe(stages: Stages, transform: Transform) -> Stages:
         name = _OLD_SPELLINGS.get(name, name)
         if name not in DIRECTIVES:
             raise FlowsError(f"There is no directive '{head[0]}'.{suggest(name, DIRECTIVES)}", where)
-        usage, directive = DIRECTIVES[name]
-        later = "\n".join(line for line, _ in lines[index + 1 :])
-        call = Call(stages, text[head.end() :].strip(), f"{name} {usage}".strip(), where, transform.dialect, later)
+        directive = DIRECTIVES[name]
+        call = DirectiveCall(
+            table=stages,
+            rest=text[head.end() :].strip(),
+            usage=f"{name} {directive.usage}".strip(),
+            where=where,
+            dialect=transform.dialect,
+            later="\n".join(line for line, _ in lines[index + 1 :]),
+        )
         try:
-            stages = directive(call)
+            stages = directive.apply(call)
         except QueryError as error:
             raise FlowsError(error.message, where) from None
         call.finish()
@@ -40,6 +47,7 @@ def apply_recipe(stages: Stages, transform: Transform) -> Stages:
 
 
 def _lines(transform: Transform) -> Iterator[tuple[str, Location]]:
+    """Each directive's text, without its comment or semicolon, and its place."""
     recipe = transform.spec.wrangle
     for index, block in enumerate([recipe] if isinstance(recipe, str) else recipe):
         start = transform.locate("wrangle", index)

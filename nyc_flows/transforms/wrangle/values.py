@@ -20,7 +20,7 @@ from nyc_flows.engines.duck import Duck
 from nyc_flows.model.schema import TIME_TYPES, Column, literal, quote
 from nyc_flows.sql.errors import QueryError
 from nyc_flows.transforms.stages import Stages, quote_in
-from nyc_flows.transforms.wrangle.call import Call, Directives
+from nyc_flows.transforms.wrangle.call import Directive, DirectiveCall
 from nyc_flows.transforms.wrangle.sed import read_substitution
 
 _TYPES = {
@@ -47,7 +47,7 @@ _SIMPLE_DATE = replace(
 
 
 def as_text(column: Column) -> str:
-    """A float is printed as Java prints it."""
+    """SQL for the column as text. A float is printed as Java prints it."""
     value = Value(quote(column.name), column.type)
     return (cast_value(SPARK, value, "VARCHAR") if value.family == "float" else retype(value, "VARCHAR")).sql
 
@@ -58,7 +58,7 @@ def text_and_regex(column: Column, java_regex: str) -> tuple[str, str]:
     return text.sql, read_regex(java_regex)
 
 
-def _set_type(call: Call) -> Stages:
+def _set_type(call: DirectiveCall) -> Stages:
     column, type_ = call.column(), _TYPES[call.choice(_TYPES)]
     value = quote_in("spark", column.name)
     if column.type == "VARCHAR" and type_ not in ("string", "binary"):
@@ -67,25 +67,25 @@ def _set_type(call: Call) -> Stages:
         # As in Wrangler: 'yes', '1' and -1 are false.
         value = f"lower({value}) = 'true'" if column.type == "VARCHAR" else f"{value} > 0"
     if type_ == "binary" and column.type not in ("VARCHAR", "BLOB"):
-        raise call.mistake(f"Only text can become bytes, and '{column.name}' is {column.type}.")
+        raise call.error(f"Only text can become bytes, and '{column.name}' is {column.type}.")
     if type_ == "decimal":
         value, type_ = _rounded(call, value)
     return call.table.assign([(column.name, f"CAST({value} AS {type_})")], call.where, "spark")
 
 
-def _rounded(call: Call, value: str) -> tuple[str, str]:
+def _rounded(call: DirectiveCall, value: str) -> tuple[str, str]:
     scale = int(call.choice([str(n) for n in range(18)], default="9"))
     function = _ROUNDINGS[call.choice(_ROUNDINGS, default="half_even")]
     return f"{function}(CAST({value} AS decimal(38, 18)), {scale})", f"decimal(38, {scale})"
 
 
-def _change_text(change: Callable[[Value], Value], call: Call) -> Stages:
+def _change_text(change: Callable[[Value], Value], call: DirectiveCall) -> Stages:
     """As in Wrangler, a column that is not text is left alone."""
     names = [column.name for column in call.columns() if column.type == "VARCHAR"]
     return call.table.assign([(name, change(Value(quote(name), "VARCHAR")).sql) for name in names], call.where)
 
 
-def _strip(pattern: str) -> Callable[[Call], Stages]:
+def _strip(pattern: str) -> Callable[[DirectiveCall], Stages]:
     return partial(_change_text, partial(build, f"regexp_replace($0, '{pattern}', '', 'g')", "VARCHAR"))
 
 
@@ -93,12 +93,12 @@ def _title_case(text: Value) -> Value:
     return build(capitalize(r"\s"), "VARCHAR", text)
 
 
-def _fill_null_or_empty(call: Call) -> Stages:
+def _fill_null_or_empty(call: DirectiveCall) -> Stages:
     column, filler = call.column(), call.text()
     value = f"nullif({quote(column.name)}, '')" if column.type == "VARCHAR" else quote(column.name)
     filled = f"coalesce({value}, CAST({literal(filler)} AS {column.type}))"
     if column.type != "VARCHAR" and not _holds(column.type, filler):
-        raise call.mistake(f"'{filler}' is not a {column.type}. Put set-type :{column.name} string before this line.")
+        raise call.error(f"'{filler}' is not a {column.type}. Put set-type :{column.name} string before this line.")
     return call.table.assign([(column.name, filled)], call.where)
 
 
@@ -110,7 +110,7 @@ def _holds(type_: str, text: str) -> bool:
         return bool(connection.execute(f"SELECT {is_exact}", [text]).fetchall()[0][0])
 
 
-def _find_and_replace(call: Call) -> Stages:
+def _find_and_replace(call: DirectiveCall) -> Stages:
     """As in Wrangler, a column that is not text is left alone."""
     columns = [column for column in call.columns() if column.type == "VARCHAR"]
     pattern, replacement, flags = read_substitution(call)
@@ -124,37 +124,37 @@ def _find_and_replace(call: Call) -> Stages:
     return call.table.assign(replaced, call.where)
 
 
-def _parse_date(language: PatternLanguage, call: Call) -> Stages:
+def _parse_date(language: PatternLanguage, call: DirectiveCall) -> Stages:
     column, pattern = call.column(), constant(call.text())
     if column.type in TIME_TYPES:
         return call.table
     try:
         parsed = parse_time(language, False, Value(f"nullif({as_text(column)}, '')", "VARCHAR"), pattern)
-    except QueryError as mistake:
-        raise call.mistake(mistake.message) from None
+    except QueryError as error:
+        raise call.error(error.message) from None
     return call.table.assign([(column.name, parsed.sql)], call.where)
 
 
-def _format_date(call: Call) -> Stages:
+def _format_date(call: DirectiveCall) -> Stages:
     column, pattern = call.column(), exp.Literal.string(call.text()).sql(dialect="spark")
     if column.type not in TIME_TYPES:
-        raise call.mistake(f"'{column.name}' is {column.type}. Put parse-as-simple-date before this line.")
+        raise call.error(f"'{column.name}' is {column.type}. Put parse-as-simple-date before this line.")
     formatted = f"date_format({quote_in('spark', column.name)}, {pattern})"
     return call.table.assign([(column.name, formatted)], call.where, "spark")
 
 
-DIRECTIVES: Directives = {
-    "set-type": (":column type [scale [half_even|half_up]]", _set_type),
-    "fill-null-or-empty": (":column 'value'", _fill_null_or_empty),
-    "trim": (":column", _strip(f"^{_SPACES}|{_SPACES}$")),
-    "ltrim": (":column", _strip(f"^{_SPACES}")),
-    "rtrim": (":column", _strip(f"{_SPACES}$")),
-    "uppercase": (":column", partial(_change_text, upper_case)),
-    "lowercase": (":column", partial(_change_text, lower_case)),
-    "titlecase": (":column", partial(_change_text, _title_case)),
-    "find-and-replace": (":column[,:column...] s/pattern/replacement/[gi]", _find_and_replace),
-    "parse-as-simple-date": (":column pattern", partial(_parse_date, _SIMPLE_DATE)),
-    "parse-as-datetime": (":column pattern", partial(_parse_date, JAVA)),
-    "format-date": (":column pattern", _format_date),
-    "format-datetime": (":column pattern", _format_date),
+DIRECTIVES = {
+    "set-type": Directive(":column type [scale [half_even|half_up]]", _set_type),
+    "fill-null-or-empty": Directive(":column 'value'", _fill_null_or_empty),
+    "trim": Directive(":column", _strip(f"^{_SPACES}|{_SPACES}$")),
+    "ltrim": Directive(":column", _strip(f"^{_SPACES}")),
+    "rtrim": Directive(":column", _strip(f"{_SPACES}$")),
+    "uppercase": Directive(":column", partial(_change_text, upper_case)),
+    "lowercase": Directive(":column", partial(_change_text, lower_case)),
+    "titlecase": Directive(":column", partial(_change_text, _title_case)),
+    "find-and-replace": Directive(":column[,:column...] s/pattern/replacement/[gi]", _find_and_replace),
+    "parse-as-simple-date": Directive(":column pattern", partial(_parse_date, _SIMPLE_DATE)),
+    "parse-as-datetime": Directive(":column pattern", partial(_parse_date, JAVA)),
+    "format-date": Directive(":column pattern", _format_date),
+    "format-datetime": Directive(":column pattern", _format_date),
 }
