@@ -17,7 +17,7 @@ from nyc_flows.sql.syntax import Node
 from nyc_flows.sql.usage import columns_read
 from nyc_flows.sql.volatility import ClockUse, clock_use, volatile_function
 
-# A plan takes about 300 bytes for each expression, and a chain of aliases can double their number at every link.
+# A plan takes about 300 bytes for each expression, and each alias or lambda can double their number.
 _MAX_COPIED_EXPRESSIONS = 200_000
 _TOO_DEEP = "a query that is nested too deeply for the planner"
 
@@ -46,10 +46,10 @@ def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
             tree = binder.parse(query.sql)
         except (UnreadableQueryError, RecursionError):
             return _not_parsed(query, inputs)
-        is_too_large = syntax.size_with_aliases_expanded(tree) > _MAX_COPIED_EXPRESSIONS
+        is_too_large = syntax.copies_in_plan(tree) > _MAX_COPIED_EXPRESSIONS
         clock = clock_use(query, inputs, tree, binder, follow=not is_too_large)
         not_followed = Analysis(
-            slicing=Slicing.full("aliases that refer to each other too often"),
+            slicing=Slicing.full("aliases or lambdas that are nested too deeply for the planner"),
             reads=inputs,
             canonical=_by_text(syntax.exact_form(tree), inputs),
             ordered=syntax.has_order_by(tree),

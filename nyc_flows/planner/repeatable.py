@@ -60,6 +60,8 @@ class ArbitraryChoices:
                 return "SAMPLE"
             case operators.Joining(method="POSITIONAL"):
                 return "a join of type POSITIONAL"
+            case operators.Joining(method="ASOF") if not self._asof_is_settled(operator):
+                return "an ASOF join to rows that may tie"
             case operators.RowLimit() if not self._limit_is_settled(operator):
                 return "LIMIT or OFFSET without an ORDER BY that settles ties"
             case operators.Deduplication():
@@ -77,6 +79,14 @@ class ArbitraryChoices:
 
     def _used_of_child(self, operator: Operator) -> tuple[int, ...]:
         return referenced_by(operator.columns[position] for position in self._used[operator])
+
+    def _asof_is_settled(self, join: operators.Joining) -> bool:
+        left, right = join.children
+        width = len(left.columns)
+        compared = plain_columns(side for condition in join.row_expressions for side in condition.operands)
+        known = {position - width for position in compared if position >= width}
+        wanted = {position - width for position in self._used_of_child(join) if position >= width}
+        return _columns_settle(right, known, wanted)
 
     def _limit_is_settled(self, limit: operators.RowLimit) -> bool:
         (source,) = limit.children
@@ -127,8 +137,11 @@ def _settles_values(operator: Operator, keys: list[Expression], values: Iterable
 
 def _settles(operator: Operator, keys: Iterable[Expression], positions: Iterable[int] | None) -> bool:
     """Whether rows of `operator` that agree on `keys` also agree on these columns. None asks that no two rows agree."""
-    known = plain_columns(keys)
-    wanted = None if positions is None else set(positions)
+    return _columns_settle(operator, plain_columns(keys), None if positions is None else set(positions))
+
+
+def _columns_settle(operator: Operator, known: set[int], wanted: set[int] | None) -> bool:
+    """Follows the columns down through row-wise work, to find that `wanted` is made of `known` or that rows differ."""
     while wanted is None or not wanted <= known:
         if _is_unique(operator, known):
             return True

@@ -13,19 +13,26 @@ WHOLE = "all"
 
 @dataclass(frozen=True)
 class Slicing:
+    """How a transform's table is divided into slices."""
+
     strategy: Strategy
     divided: Mapping[str, Column | None] = field(default_factory=dict)
     """The inputs that a slice reads only part of, each with its time column if it is read by month."""
     presence: Presence | None = None
+    """For `by_month`, the inputs that must have rows in a month for the table to have any."""
     combination: Combination | None = None
+    """For `combine`, the two steps of the query."""
     forced_by: str | None = None
+    """For `full`, the construct that rules out the other strategies."""
 
     @staticmethod
     def full(forced_by: str) -> "Slicing":
+        """One slice for the whole table."""
         return Slicing("full", forced_by=forced_by)
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What `plan` and `run` tell the user about the strategy."""
         return (f"full: {self.forced_by}",) if self.forced_by else ()
 
 
@@ -68,6 +75,7 @@ def whole_inputs(slicing: Slicing, inputs: Mapping[str, InputSnapshot]) -> dict[
 
 
 def count_rows(part: InputRows, seen: InputSnapshot) -> int:
+    """How many rows `part` holds, going by the files' counts."""
     return sum(seen.months[file.key].get(part.month, 0) if part.month else file.rows for file in part.files)
 
 

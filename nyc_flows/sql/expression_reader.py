@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 from nyc_flows.sql.errors import UNKNOWN_CONSTRUCT, UnreadableQueryError
-from nyc_flows.sql.expressions import AggregateCall, ColumnRef, Constant, Expression, FunctionCall, WindowCall
+from nyc_flows.sql.expressions import AggregateCall, BoundCall, ColumnRef, Constant, Expression, WindowCall
 from nyc_flows.sql.syntax import Node
 
 Binding = tuple[int, int]
@@ -84,7 +85,8 @@ class ExpressionReader:
     def _take_operands(self, value: Any, operands: list[Expression]) -> Any:
         """Moves the expressions within `value` to `operands`, and returns what is left of it."""
         if isinstance(value, list):
-            return [self._take_operands(item, operands) for item in value]
+            # Without a comprehension, which would use more of Python's stack for each term of a long sum.
+            return list(map(self._take_operands, value, repeat(operands)))
         if not isinstance(value, dict):
             return value
         if "expression_class" in value:
@@ -121,4 +123,4 @@ class ExpressionReader:
                 order=self.read_order(node.get("orders")),
                 counts_rows=node["start"].endswith("_ROWS") or node["end"].endswith("_ROWS"),
             )
-        return FunctionCall(**common)
+        return BoundCall(**common)

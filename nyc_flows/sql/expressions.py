@@ -1,8 +1,7 @@
 """The expressions of a bound plan, in which DuckDB has settled every name, overload and cast."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -19,11 +18,11 @@ class Expression:
     """Everything that the value is computed from, including an aggregate's FILTER and a window's partition."""
     details: str = ""
     """Whatever else DuckDB says of the expression. It only serves to tell expressions apart."""
+    references: tuple[int, ...] = field(init=False)
+    """The positions of the columns that this expression reads, in the order in which it names them."""
 
-    @cached_property
-    def references(self) -> tuple[int, ...]:
-        """The positions of the columns that this expression reads, in the order in which it names them."""
-        return referenced_by(self.operands)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "references", referenced_by(self.operands))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -32,10 +31,8 @@ class ColumnRef(Expression):
 
     position: int
 
-    @cached_property
-    def references(self) -> tuple[int, ...]:
-        """This column alone."""
-        return (self.position,)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "references", (self.position,))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -47,7 +44,7 @@ class Constant(Expression):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class FunctionCall(Expression):
+class BoundCall(Expression):
     """A function or an operator. Macros have been expanded, so they do not appear."""
 
     name: str
@@ -55,7 +52,7 @@ class FunctionCall(Expression):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class AggregateCall(FunctionCall):
+class AggregateCall(BoundCall):
     """An aggregate over the rows of a group."""
 
     arguments: tuple[Expression, ...]
@@ -65,7 +62,7 @@ class AggregateCall(FunctionCall):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class WindowCall(FunctionCall):
+class WindowCall(BoundCall):
     """A window function, or an aggregate that is used as one."""
 
     arguments: tuple[Expression, ...]
@@ -85,7 +82,7 @@ def plain_columns(expressions: Iterable[Expression]) -> set[int]:
     return {expression.position for expression in expressions if isinstance(expression, ColumnRef)}
 
 
-def calls_in(expressions: Iterable[Expression]) -> Iterator[FunctionCall]:
+def calls_in(expressions: Iterable[Expression]) -> Iterator[BoundCall]:
     """Every distinct call within `expressions`, at any depth."""
     pending = list(expressions)
     seen: set[Expression] = set()
@@ -94,13 +91,13 @@ def calls_in(expressions: Iterable[Expression]) -> Iterator[FunctionCall]:
         if expression not in seen:
             seen.add(expression)
             pending += expression.operands
-            if isinstance(expression, FunctionCall):
+            if isinstance(expression, BoundCall):
                 yield expression
 
 
 def is_call(expression: Expression, *names: str) -> bool:
     """Whether `expression` is a call with one of these names."""
-    return isinstance(expression, FunctionCall) and expression.name in names
+    return isinstance(expression, BoundCall) and expression.name in names
 
 
 def conjuncts(conditions: Iterable[Expression]) -> Iterator[Expression]:

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from nyc_flows.sql.expressions import ColumnRef, Expression, FunctionCall
+from nyc_flows.sql.expressions import BoundCall, ColumnRef, Expression
 from nyc_flows.sql.operators import Aggregation, InputScan, Operator, Projection, bottom_up
 
 
@@ -48,7 +48,7 @@ def _of_operator(operator: Operator, children: list[PlanFingerprint]) -> PlanFin
         if isinstance(expression, ColumnRef):
             return below[expression.position]
         if expression not in done:
-            name = expression.name if isinstance(expression, FunctionCall) else ""
+            name = expression.name if isinstance(expression, BoundCall) else ""
             done[expression] = _hash(name, expression.type, expression.details, *map(of, expression.operands))
         return done[expression]
 

@@ -119,7 +119,6 @@ class JoinEquality:
     left: Expression
     right: Expression
     """Like `left`, it counts positions from the left child's first column."""
-    condition: Expression
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -143,7 +142,7 @@ class Joining(Operator):
         for condition in filter(is_equality, self.row_expressions):
             for left, right in (condition.operands, reversed(condition.operands)):
                 if max(left.references, default=width) < width <= min(right.references, default=-1):
-                    yield JoinEquality(left, right, condition)
+                    yield JoinEquality(left, right)
 
 
 def bottom_up(root: Operator) -> list[Operator]:

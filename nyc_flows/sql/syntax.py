@@ -1,6 +1,7 @@
 """DuckDB's syntax tree, as the JSON that `json_serialize_sql` gives and `json_deserialize_sql` takes."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -95,8 +96,13 @@ def _without_names(node: Node) -> Node:
     return fields
 
 
-def size_with_aliases_expanded(tree: Node) -> int:
-    """Roughly how many expressions DuckDB's binder makes by copying select items into the uses of their aliases."""
+def copies_in_plan(tree: Node) -> int:
+    """Roughly how many expressions the query's serialised plan has beyond those that the query spells out."""
+    return _copies_of_aliases(tree) + _copies_of_lambdas(tree)
+
+
+def _copies_of_aliases(tree: Node) -> int:
+    """DuckDB's binder copies a select item into each use of its alias."""
     total = 0
     for select in nodes_in(tree):
         sizes: dict[str | None, int] = {}
@@ -106,3 +112,12 @@ def size_with_aliases_expanded(tree: Node) -> int:
             sizes[item["alias"].lower()] = size
             total += size - len(expressions)
     return total
+
+
+def _copies_of_lambdas(tree: Node) -> int:
+    """DuckDB serialises the body of a lambda twice, and so the body of a lambda within it four times."""
+    lambdas_around: Counter[int] = Counter()
+    for node in nodes_in(tree):
+        if node.get("syntax_type") == "LAMBDA_KEYWORD":
+            lambdas_around.update(id(inner) for inner in nodes_in(node["expr"]) if "class" in inner)
+    return sum(2**depth - 1 for depth in lambdas_around.values())

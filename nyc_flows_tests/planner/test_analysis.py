@@ -139,10 +139,19 @@ def test_chained_aliases_are_examined_once(events):
     assert analyse(query, events.schemas).slicing.strategy == "map"
 
 
+def test_a_sum_of_many_terms_is_followed(events):
+    assert analysed(events, f"SELECT {' + '.join(['v'] * 280)} AS total FROM @ev").slicing.strategy == "map"
+
+
 def test_a_chain_of_aliases_too_long_for_a_plan_is_never_bound(events):
     chain = ", ".join(f"a{n} + a{n} AS a{n + 1}" for n in range(40))
     analysis = analyse(Query(f"SELECT v AS a0, {chain} FROM __in_ev", ()), events.schemas)
-    assert analysis.slicing.forced_by == "aliases that refer to each other too often"
+    assert analysis.slicing.forced_by == "aliases or lambdas that are nested too deeply for the planner"
+
+
+def test_lambdas_nested_too_deeply_for_a_plan_are_never_bound(events):
+    nested = "list_transform([v], lambda x: " * 30 + "x" + ")[1]" * 30
+    assert "lambdas" in analyse(Query(f"SELECT {nested} FROM __in_ev", ()), events.schemas).slicing.forced_by
 
 
 def test_planning_duckdb_sql_does_not_import_sqlglot():
