@@ -21,6 +21,7 @@ for name in ("NYC_FLOWS_PROJECT", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TO
 pytest.register_assert_rewrite("nyc_flows_tests.support", "nyc_flows_tests.promise")
 pytest_plugins = [
     "nyc_flows_tests.support.databases",
+    "nyc_flows_tests.support.mariadb",
     "nyc_flows_tests.support.postgres",
     "nyc_flows_tests.support.s3",
     "nyc_flows_tests.support.spark",

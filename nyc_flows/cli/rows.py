@@ -13,6 +13,7 @@ import click
 from nyc_flows.cli import options
 from nyc_flows.cli.output import inert, print_table
 from nyc_flows.engines.duck import Duck
+from nyc_flows.engines.json_values import json_value
 from nyc_flows.model.errors import ProjectError
 from nyc_flows.model.manifest import REJECTS, DataFile
 from nyc_flows.model.schema import Schema, literal, quote
@@ -92,16 +93,11 @@ def _print_rows(relation: "DuckDBPyRelation", form: str, output: str) -> None:
         relation.write_csv(output, use_tmp_file=False)
     else:
         columns = enumerate(zip(relation.columns, relation.types, strict=True), 1)
-        values = (f"{_json_value(f'#{position}', str(type_))} AS {quote(name)}" for position, (name, type_) in columns)
+        values = (f"{json_value(f'#{position}', str(type_))} AS {quote(name)}" for position, (name, type_) in columns)
         settings = "FORMAT json, ARRAY true, USE_TMP_FILE false"
         relation.query("result", f"COPY (SELECT {', '.join(values)} FROM result) TO {literal(output)} ({settings})")
     with Path(output).open("rb") as written:
         shutil.copyfileobj(written, sys.stdout.buffer)
-
-
-def _json_value(column: str, type_: str) -> str:
-    """JSON has no NaN or infinity."""
-    return f"CASE WHEN isfinite({column}) THEN {column} END" if type_ in ("DOUBLE", "FLOAT") else column
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nyc_flows.model.schema import literal, quote
 
@@ -57,6 +57,17 @@ class Duck:
         else:
             idle.append((instance, spill))
 
+    def settings(self, spill_folder: str) -> dict[str, Any]:
+        """The configuration of a DuckDB instance that spills to this folder."""
+        return {
+            "memory_limit": f"{self.memory_mb}MB",
+            "threads": self._threads,
+            "temp_directory": spill_folder,
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+        }
+
     @property
     def _threads(self) -> int:
         cores = os.cpu_count() or 1
@@ -68,16 +79,7 @@ class Duck:
         import duckdb
 
         spill = tempfile.TemporaryDirectory(prefix="nyc-flows-")
-        instance = duckdb.connect(
-            config={
-                "memory_limit": f"{self.memory_mb}MB",
-                "threads": self._threads,
-                "temp_directory": spill.name,
-                "autoinstall_known_extensions": False,
-                "python_enable_replacements": False,
-                "enable_external_file_cache": False,
-            }
-        )
+        instance = duckdb.connect(config=self.settings(spill.name))
         instance.execute("SET GLOBAL TimeZone = 'UTC'")
         if paths is not None:
             instance.execute(

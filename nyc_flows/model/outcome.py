@@ -60,18 +60,3 @@ class ComponentStatus(ComponentReport):
     """The slices that a run would compute. None when that depends on what its inputs turn out to be."""
     due: bool = False
     """A sensor should run it now: it has work, and is not paused, blocked or backing off after a failure."""
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """What a write connector's destination holds."""
-
-    target: str
-    """Where that is, for the user, with no secret in it."""
-    rows: int
-    slices: int
-    """Files, or 1 for a database table."""
-    computed: int
-    """The files or tables that this call wrote."""
-    changed: bool
-    delivered_at: datetime

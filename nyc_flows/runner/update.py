@@ -77,6 +77,7 @@ def hand_over(project: Project, ref: Ref, options: RunOptions) -> Outcome:
         with ExitStack() as resources:
             step, base = _open_step(project, ref, options, resources)
             assert isinstance(step, HandoverStep)
+            step.before_run()
             note = handover_note(step.context.store, ref)
             if (last := note.read()) and last.source != step.source_digest():
                 _refuse_if_superseded(step, last.code_read_at)

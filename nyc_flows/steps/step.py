@@ -161,6 +161,10 @@ class HandoverStep(Step[H, Observation, Work, HandedOver]):
         (manifest,) = self.context.inputs.values()
         return manifest
 
+    def before_run(self) -> None:
+        """Does the writing that must come before a run's plan. `plan`, `status` and sensors do not call it."""
+        return
+
     def why_outdated(self, last: Handover | None) -> tuple[str, ...]:
         """A reason, unless the last handover was made with these settings and this version of the input."""
         if last is None:

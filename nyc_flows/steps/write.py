@@ -10,6 +10,7 @@ from nyc_flows.model.plan import Plan
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.targets import target_of
 from nyc_flows.steps.step import NO_EFFECT_ON_ROWS, HandedOver, HandoverStep
+from nyc_flows.store.identity import settle_identity
 from nyc_flows.store.notes import handover_note
 from nyc_flows.store.tables import read_snapshot
 
@@ -31,13 +32,19 @@ class WriteStep(HandoverStep[Write, WriteObservation, Manifest]):
         target = target_of(spec, self.context.project.connection(spec.connection))
         return digest(spec.model_dump(mode="json", exclude=NO_EFFECT_ON_ROWS), repr(target))
 
+    def before_run(self) -> None:
+        # A copy of a store must learn that it is one even if its run is then refused. Otherwise it would pass for the
+        # moved store while the original is deleted to be rebuilt.
+        settle_identity(self.context.store)
+
     def observe(self) -> WriteObservation:
         last = handover_note(self.context.store, self.ref).read()
         if not self.context.visits:
             return WriteObservation(last, None)
         from nyc_flows.write import delivery
 
-        return WriteObservation(last, delivery.pending(self.context.project, self.component, self.input))
+        at_target = delivery.pending(self.context.project, self.component, self.input, self.context.options)
+        return WriteObservation(last, at_target)
 
     def plan(self, observation: WriteObservation) -> Plan[Manifest]:
         outdated, at_target = self.why_outdated(observation.last), observation.at_target

@@ -1,1 +1,1 @@
-"""Write connectors: formats and delivery."""
+"""Write connectors, which keep files or a database table equal to a table of the store."""

@@ -13,7 +13,7 @@ def found(connection):
 
 
 def test_a_database_is_left_without_tables(database):
-    if database.kind != "postgres":
+    if database.kind in ("duckdb", "sqlite"):
         assert "can be created" in found(database.connection())
         assert not database.file.exists()
     database.execute("CREATE TABLE t (a INTEGER)", "DROP TABLE t")

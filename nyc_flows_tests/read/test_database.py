@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -170,3 +171,58 @@ def test_sqlite_values_take_the_declared_type_only_where_it_holds_them(site, dat
         (Decimal("1.005"), date(2016, 1, 2), datetime(2016, 1, 2, 3, 4, 5), True, "1", 2**53 + 1, b"\0", 1e300, None),
         (2, None, datetime(2016, 1, 3), False, "n/a", Decimal("0.5"), None, 0.1, None),
     ]
+
+
+@only("mariadb")
+@pytest.mark.parametrize("source", ["table: t", "query: 'with a as (select * from t) select * from a limit 5 -- end'"])
+def test_mariadb_types_are_exact(site, database, source):
+    cases = {
+        ("FLOAT", "16777215"): ("FLOAT", "16777215.0"),
+        ("FLOAT", "1.2345678"): ("FLOAT", "1.2345678"),
+        ("DOUBLE", "0.30000000000000004"): ("DOUBLE", "0.30000000000000004"),
+        ("DOUBLE", "1e300"): ("DOUBLE", "1e+300"),
+        ("TIME", "'-01:00:00'"): ("VARCHAR", "-01:00:00"),
+        ("TIME(6)", "'100:00:00.000001'"): ("VARCHAR", "100:00:00.000001"),
+        ("DATETIME(6)", "'2016-03-13 02:30:00.123456'"): ("TIMESTAMP", "2016-03-13 02:30:00.123456"),
+        ("DATE", "'2016-01-02'"): ("DATE", "2016-01-02"),
+        ("DATE", "'0000-00-00'"): ("VARCHAR", "0000-00-00"),
+        ("DECIMAL(38,2)", "-1.25"): ("DECIMAL(38,2)", "-1.25"),
+        ("BIGINT UNSIGNED", "18446744073709551615"): ("DECIMAL(38,0)", "18446744073709551615"),
+        ("BOOLEAN", "2"): ("BIGINT", "2"),
+        ("BLOB", "x'00ff'"): ("BLOB", r"\x00\xFF"),
+        ("TEXT CHARACTER SET utf8mb4", "'😀 100%'"): ("VARCHAR", "😀 100%"),
+        ("SET('a', 'b')", "'b,a'"): ("VARCHAR", "a,b"),
+    }
+    columns = ", ".join(f"x{i} {type_}" for i, (type_, _) in enumerate(cases))
+    database.execute(f"CREATE TABLE t ({columns})", f"INSERT INTO t VALUES ({', '.join(value for _, value in cases)})")
+    declare(site, database, source)
+    site.build()
+    (texts,) = site.rows("r", "SELECT COLUMNS(*)::VARCHAR FROM t")
+    assert dict(zip(cases, zip(types(site), texts, strict=True), strict=True)) == cases
+
+
+@only("mariadb")
+def test_mariadb_refuses_writes_by_a_function_and_an_outage_is_transient(site, database):
+    database.execute("CREATE SEQUENCE s")
+    declare(site, database, "query: select nextval(s)")
+    with pytest.raises(FlowsError, match="READ ONLY transaction"):
+        execute(read_step(site, "r"))
+    wrong = database.url.replace("maria-test-password", "s3cret-wrong")
+    for url, kind in [(wrong, FlowsError), (f"mysql://u:s3cret@127.0.0.1:{free_port()}/d", TransientError)]:
+        database.url = url
+        declare(site, database, "table: t")
+        with pytest.raises(FlowsError, match=r"Access denied|refused") as raised:
+            execute(read_step(site, "r"))
+        assert type(raised.value) is kind
+        assert "s3cret" not in str(raised.value)
+
+
+@only("duckdb")
+def test_threads_read_one_duckdb_file_and_a_damaged_one_fails_at_once(site, database):
+    database.execute("CREATE TABLE t AS SELECT 1 AS a")
+    declare(site, database, "query: from t")
+    with ThreadPoolExecutor(4) as pool:
+        assert len({plan.goal for plan in pool.map(plan_of, [read_step(site, "r") for _ in range(8)])}) == 1
+    database.file.write_text("a,b\n1,2\n")
+    with pytest.raises(FlowsError, match="not a valid DuckDB database"):
+        execute(read_step(site, "r"))

@@ -3,10 +3,12 @@ from contextlib import closing
 
 import pytest
 
-from nyc_flows_tests.support import postgres
+from nyc_flows_tests.support import mariadb, postgres
+
+SERVERS = {"postgres": postgres, "mariadb": mariadb}
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+@pytest.fixture(params=["duckdb", "sqlite", "postgres", "mariadb"])
 def database(request):
     return Database(request.param, request)
 
@@ -22,7 +24,7 @@ class Database:
     def __init__(self, kind, request):
         self.kind = kind
         self.file = request.getfixturevalue("tmp_path") / f"data.{kind}"
-        self.url = request.getfixturevalue("postgres") if kind == "postgres" else f"sqlite:///{self.file}"
+        self.url = request.getfixturevalue(kind) if kind in SERVERS else f"sqlite:///{self.file}"
 
     def connection(self, access="read_write"):
         place = f"type: duckdb, path: '{self.file}'" if self.kind == "duckdb" else f"type: database, url: '{self.url}'"
@@ -32,8 +34,8 @@ class Database:
         """The rows of the last statement."""
         import duckdb
 
-        if self.kind == "postgres":
-            return [postgres.execute(self.url, statement) for statement in statements][-1]
+        if self.kind in SERVERS:
+            return [SERVERS[self.kind].execute(self.url, statement) for statement in statements][-1]
         opened = (
             duckdb.connect(self.file) if self.kind == "duckdb" else sqlite3.connect(self.file, isolation_level=None)
         )

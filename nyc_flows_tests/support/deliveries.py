@@ -1,6 +1,8 @@
 import uuid
 from datetime import UTC, datetime
 
+import pytest
+
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.manifest import Content, Manifest, Slice
 from nyc_flows.model.plan import RunOptions
@@ -9,20 +11,38 @@ from nyc_flows.model.schema import select_as, stored_schema
 from nyc_flows.store.store import Store
 from nyc_flows.write import delivery
 
+MERGE = "sync: merge, keys: [ID]"
+OLD, NEW = [(1, "a"), (2, "b"), (3, None), (4, "d")], [(1, "a"), (2, None), (3, ""), (5, "e")]
+
+both_syncs = pytest.mark.parametrize("sync", ["sync: overwrite", MERGE], ids=["overwrite", "merge"])
+
+
+def table(rows):
+    """A query for these (id, name) rows."""
+    return f"from (values {str(rows)[1:-1].replace('None', 'null')}) v(id, name)"
+
+
+def connector_to(site, database, settings=""):
+    return Connector(site, database.connection(), f"table: t, {settings}")
+
+
+def held(database, columns="*"):
+    return database.execute(f"SELECT {columns} FROM t ORDER BY 1")
+
 
 class Connector:
     """One write connector, whose table the test sets slice by slice."""
 
     def __init__(self, site, connection, settings):
         self.site = site
-        self.store = Store(str(site.root / "store"))
         self.stored = {}
-        site.write("project.yaml", f"connections:\n  out: {connection}\n")
+        site.write("project.yaml", f"store: store\nconnections:\n  out: {connection}\n")
         self.configure(settings)
 
     def configure(self, settings):
         self.site.flow(f"write:\n  w: {{input: t, connection: out, {settings}}}\n", t="select 1 as a")
         self.project = self.site.load()
+        self.store = Store(self.project.store)
         self.write = self.project.find("f.w")
 
     def holds(self, *, ordered=False, **queries):

@@ -237,7 +237,7 @@ def built_from_nothing(site, connector):
 
 @pytest.mark.parametrize("step", CHANGES)
 @pytest.mark.parametrize("then", [FIRST, THIRD], ids=["back", "on"])
-def test_a_run_that_dies_at_any_step_is_mended(site, monkeypatch, step, then):
+def test_a_run_that_dies_at_any_step_is_repaired(site, monkeypatch, step, then):
     def die():
         site.write(f"out/x/2016/01-03/.nyc_flows-{os.urandom(16).hex()}.tmp", "half")
         raise KeyboardInterrupt
@@ -261,20 +261,20 @@ def test_a_run_that_is_overtaken_at_any_step_says_so_and_nothing_stale_is_missed
         connector.holds(jan=SECOND).deliver()
     after_race, noticed = files(site), bool(connector.reasons())
     connector.deliver()
-    mended = files(site)
-    assert mended == built_from_nothing(site, connector)
-    assert noticed or after_race == mended
+    repaired = files(site)
+    assert repaired == built_from_nothing(site, connector)
+    assert noticed or after_race == repaired
 
 
 def test_a_run_that_is_slow_to_compute_writes_nothing_over_a_newer_one(site, monkeypatch):
-    connector, compute = export(site).holds(jan=FIRST), slices.ExportSlice.__call__
+    connector, compute = export(site).holds(jan=FIRST), slices.ExportSliceTask.__call__
 
     def slow(task, duck):
         monkeypatch.undo()
         connector.holds(jan=days(1, 9)).deliver()
         return compute(task, duck)
 
-    monkeypatch.setattr(slices.ExportSlice, "__call__", slow)
+    monkeypatch.setattr(slices.ExportSliceTask, "__call__", slow)
     with pytest.raises(ConflictError):
         connector.deliver()
     assert (texts(site), connector.reasons()) == (["day,n\n2016-01-01,9\n"], ())

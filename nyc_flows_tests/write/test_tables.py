@@ -9,25 +9,8 @@ import pytest
 from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.write.tables import mirror
 from nyc_flows_tests.support.databases import only
-from nyc_flows_tests.support.deliveries import Connector
+from nyc_flows_tests.support.deliveries import MERGE, NEW, OLD, Connector, both_syncs, connector_to, held, table
 from nyc_flows_tests.support.servers import wait_for
-
-MERGE = "sync: merge, keys: [ID]"
-OLD, NEW = [(1, "a"), (2, "b"), (3, None), (4, "d")], [(1, "a"), (2, None), (3, ""), (5, "e")]
-
-both_syncs = pytest.mark.parametrize("sync", ["sync: overwrite", MERGE], ids=["overwrite", "merge"])
-
-
-def table(rows):
-    return f"from (values {str(rows)[1:-1].replace('None', 'null')}) v(id, name)"
-
-
-def connector_to(site, database, settings=""):
-    return Connector(site, database.connection(), f"table: t, {settings}")
-
-
-def held(database):
-    return database.execute("SELECT * FROM t ORDER BY 1")
 
 
 @both_syncs
@@ -97,13 +80,14 @@ def test_a_foreign_table_is_replaced_only_on_request(site, database):
     assert held(database) == OLD
 
 
-@only("duckdb", "postgres")
 def test_a_table_that_took_the_name_of_ours_is_foreign(site, database):
     connector = connector_to(site, database).holds(a=table(OLD))
     connector.deliver()
     database.execute("DROP TABLE t", "CREATE TABLE t AS SELECT 9 AS id")
-    with pytest.raises(FlowsError, match="did not create it"):
-        connector.deliver()
+    for attempt in (connector.reasons, connector.deliver):
+        with pytest.raises(FlowsError, match="did not create it"):
+            attempt()
+    assert held(database) == [(9,)]
 
 
 @only("duckdb", "postgres")
@@ -140,13 +124,13 @@ def test_a_run_that_dies_before_its_commit_leaves_the_old_table(site, database, 
     assert (held(database), connector.reasons()) == (OLD, ())
 
 
-@only("postgres")
+@only("postgres", "mariadb")
 @both_syncs
 def test_a_write_that_the_server_fails_halfway_leaves_the_old_table(site, database, sync):
     connector = connector_to(site, database, sync)
     connector.holds(a=table(OLD)).deliver()
     database.execute("ALTER TABLE t ADD CONSTRAINT small CHECK (id <> 30000)")
-    with pytest.raises(FlowsError, match="violates check constraint") as raised:
+    with pytest.raises(FlowsError, match=r"violates check constraint|CONSTRAINT `small` failed") as raised:
         connector.holds(a="select i::int id, 'x' as name from range(60000) r(i)").deliver()
     assert not isinstance(raised.value, TransientError)
     assert held(database) == OLD

@@ -1,11 +1,11 @@
 """Copies rows out of any database that SQLAlchemy has a driver for.
 
-Drivers hand over Python values, and in SQLite each value has a type of its own. So values travel as exact text, and a
-column takes the narrowest type that holds all that were seen.
+Drivers hand over Python values, and in SQLite each value has a type of its own. So values are spooled as exact text,
+and a column takes the narrowest type that holds all the values that were seen.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -18,17 +18,24 @@ import sqlalchemy as sa
 import sqlglot
 
 from nyc_flows.connections.databases import alchemy
-from nyc_flows.connections.databases.source import Extract, Source, Spooled, typed, write_spool
+from nyc_flows.connections.databases.spool import (
+    Extract,
+    ExtractRequest,
+    NotASelectError,
+    SpooledColumn,
+    read_spool,
+    write_spool,
+)
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.spec.connections import DatabaseConnection
 
 _BATCH_ROWS = 20_000
-_SQLGLOT_NAMES = {"mssql": "tsql", "mariadb": "mysql"}
+_SQLGLOT_DIALECTS = {"mssql": "tsql", "mariadb": "mysql"}
 _EXACT_IN_DOUBLE = 2**53
 
-# A type, and the kinds of value that it holds. The first that holds all of a column's values is taken.
-_HOLDS = {
+# Each type, with the kinds of value that it holds. A column takes the first type that holds all of its values.
+_KINDS_BY_TYPE = {
     "BOOLEAN": {"bool"},
     "BIGINT": {"int", "long"},
     "DOUBLE": {"int", "float"},
@@ -38,11 +45,19 @@ _HOLDS = {
     "TIMESTAMP WITH TIME ZONE": {"aware"},
     "BLOB": {"bytes"},
 }
-_DECLARED: dict[type, str] = {bool: "bool", int: "int", float: "float", Decimal: "decimal", bytes: "bytes"}
-_DECLARED |= {date: "date", datetime: "naive", bytearray: "bytes", memoryview: "bytes"}
-
-# SQLite keeps these as numbers and text, and only a table's declaration says what they stand for.
-_MEANING: dict[str, Callable[[Any], object]] = {
+_KIND_BY_CLASS: dict[type, str] = {
+    bool: "bool",
+    int: "int",
+    float: "float",
+    Decimal: "decimal",
+    date: "date",
+    datetime: "naive",
+    bytes: "bytes",
+    bytearray: "bytes",
+    memoryview: "bytes",
+}
+# SQLite keeps these kinds as numbers and text, and only a table's declaration says what they stand for.
+_DECODERS: dict[str, Callable[[Any], object]] = {
     "bool": lambda value: {0: False, 1: True}[value],
     "decimal": lambda value: Decimal(repr(value)),
     "date": date.fromisoformat,
@@ -51,84 +66,113 @@ _MEANING: dict[str, Callable[[Any], object]] = {
 
 
 @dataclass
-class _Column:
+class ResultColumn:
+    """A column of a query's result, which remembers the kinds of value that it has had."""
+
     name: str
-    declared: str = ""
+    declared_kind: str = ""
     digits: tuple[int, int] | None = None
-    kinds: set[str] = field(default_factory=set)
+    """The declared precision and scale of a decimal."""
+    seen_kinds: set[str] = field(default_factory=set)
 
-    def texts(self, values: Sequence[object]) -> pa.Array:
-        self.kinds.update(_kind(self._meaning(value)) for value in values if value is not None)
-        return pa.array([None if value is None else _text(value) for value in values], pa.string())
+    def encode(self, values: Sequence[object]) -> pa.Array:
+        """The values as text for the spool."""
+        self.seen_kinds.update(_kind_of(self._decode(value)) for value in values if value is not None)
+        return pa.array([None if value is None else _as_text(value) for value in values], pa.string())
 
-    def spooled(self) -> Spooled:
-        kinds = self.kinds or {self.declared}
-        type_ = next((type_ for type_, held in _HOLDS.items() if kinds <= held), "VARCHAR")
-        return Spooled(self.name, type_, self.digits, "unhex({})" if type_ == "BLOB" else "{}")
+    def spooled(self) -> SpooledColumn:
+        """The column with the type that its values need, or with its declared type if all were null."""
+        kinds = self.seen_kinds or {self.declared_kind}
+        type_ = next((type_ for type_, held in _KINDS_BY_TYPE.items() if kinds <= held), "VARCHAR")
+        return SpooledColumn(self.name, type_, self.digits, "unhex({})" if type_ == "BLOB" else "{}")
 
-    def _meaning(self, value: object) -> object:
-        if self.declared in _MEANING:
+    def _decode(self, value: object) -> object:
+        if self.declared_kind in _DECODERS:
             with suppress(ArithmeticError, KeyError, TypeError, ValueError):
-                return _MEANING[self.declared](value)
+                return _DECODERS[self.declared_kind](value)
         return value
 
 
-def extract(spec: DatabaseConnection, source: Source, duck: Duck, spool: Path) -> Extract:
+def extract(spec: DatabaseConnection, request: ExtractRequest, duck: Duck, spool: Path) -> Extract:
+    """Write the requested rows to `spool`."""
     with alchemy.transaction(spec, write=False) as connection:
-        declared: dict[str, Any] = {}
-        if source.table:
-            table = alchemy.find_table(connection, source.table)
-            declared = {c["name"]: c["type"] for c in sa.inspect(connection).get_columns(table.name, table.schema)}
-            query = f"SELECT * FROM {alchemy.quoted(connection, table)}"
-        else:
-            query = _checked(source, connection.dialect.name)
-        result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
-        columns = [_column(name, declared.get(name)) for name in result.keys()]  # noqa: SIM118
-        schema = pa.schema([(f"c{i}", pa.string()) for i in range(len(columns))])
-        write_spool(pa.RecordBatchReader.from_batches(schema, _batches(result, columns, schema, source.limit)), spool)
+        query, declared = prepare_query(connection, request)
+        result = stream(connection, query)
+        columns = [result_column(name, declared.get(name)) for name in list(result.keys())]
+        spool_rows(result, columns, request.limit, spool)
     with duck.connect() as local:
-        return typed(local, spool, [column.spooled() for column in columns])
+        return read_spool(local, spool, [column.spooled() for column in columns])
 
 
-def _checked(source: Source, backend: str) -> str:
-    """Not every database has read-only transactions."""
-    dialect = sqlglot.Dialect.get(_SQLGLOT_NAMES.get(backend, backend))
+def prepare_query(connection: sa.Connection, request: ExtractRequest) -> tuple[str, dict[str, sa.types.TypeEngine]]:
+    """The query to run, and the declared type of each column if it reads a table."""
+    if request.table is None:
+        _check_is_select(request.query, connection.dialect.name)
+        return request.query, {}
+    table = alchemy.find_table(connection, request.table)
+    declared = sa.inspect(connection).get_columns(table.name, table.schema)
+    query = f"SELECT * FROM {alchemy.quote_table(connection, table)}"
+    return query, {column["name"]: column["type"] for column in declared}
+
+
+def stream(connection: sa.Connection, query: str) -> sa.CursorResult:
+    """Run a query whose rows are fetched as they are needed."""
+    return connection.exec_driver_sql(query, execution_options={"stream_results": True, "no_parameters": True})
+
+
+def result_column(name: str, declared: sa.types.TypeEngine | None) -> ResultColumn:
+    """A column with what its declaration says, if it has one."""
+    if isinstance(declared, sa.Float):
+        # Some dialects give Decimal as the Python type of a double.
+        return ResultColumn(name, "float")
+    if isinstance(declared, sa.Numeric):
+        return ResultColumn(name, "decimal", (declared.precision, declared.scale or 0) if declared.precision else None)
     try:
-        statements = sqlglot.parse(source.query, dialect)
+        return ResultColumn(name, _KIND_BY_CLASS.get(declared.python_type, "") if declared else "")
+    except NotImplementedError:
+        return ResultColumn(name)
+
+
+def spool_rows(result: sa.CursorResult, columns: Sequence[ResultColumn], limit: int | None, spool: Path) -> None:
+    """Write the result's rows, or the first `limit` of them, to `spool`."""
+    schema = pa.schema([(f"c{number}", pa.string()) for number in range(len(columns))])
+    chunks = result.partitions(_BATCH_ROWS) if limit is None else [result.fetchmany(limit)]
+    write_spool(pa.RecordBatchReader.from_batches(schema, _batches(chunks, columns, schema)), spool)
+
+
+def _batches(
+    chunks: Iterable[Sequence[sa.Row]], columns: Sequence[ResultColumn], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    for rows in chunks:
+        if rows:
+            values_by_column = zip(*rows, strict=True)
+            arrays = [column.encode(values) for column, values in zip(columns, values_by_column, strict=True)]
+            yield pa.record_batch(arrays, schema=schema)
+
+
+def _check_is_select(query: str, backend: str) -> None:
+    """Refuse a query that could write, since not every database has read-only transactions."""
+    dialect = sqlglot.Dialect.get(_SQLGLOT_DIALECTS.get(backend, backend))
+    try:
+        statements = sqlglot.parse(query, dialect)
     except sqlglot.errors.SqlglotError as error:
         raise FlowsError(f"The query cannot be read as one SELECT statement: {str(error).splitlines()[0]}") from None
     tree = statements[0]
     if len(statements) > 1 or not isinstance(tree, sqlglot.exp.Query) or tree.find(sqlglot.exp.DML, sqlglot.exp.Into):
-        raise source.not_a_select()
-    return source.query
+        raise NotASelectError
 
 
-def _column(name: str, declared: Any) -> _Column:
-    try:
-        kind = _DECLARED.get(declared.python_type, "")
-    except (AttributeError, NotImplementedError):
-        kind = ""
-    precision = declared.precision if kind == "decimal" else None
-    return _Column(name, kind, (precision, declared.scale or 0) if precision else None)
-
-
-def _batches(
-    result: sa.CursorResult, columns: list[_Column], schema: pa.Schema, limit: int | None
-) -> Iterator[pa.RecordBatch]:
-    for rows in result.partitions(_BATCH_ROWS) if limit is None else filter(None, [result.fetchmany(limit)]):
-        values = zip(*rows, strict=True)
-        yield pa.record_batch([column.texts(some) for column, some in zip(columns, values, strict=True)], schema=schema)
-
-
-def _kind(value: object) -> str:
+def _kind_of(value: object) -> str:
     if type(value) is int:
-        return "int" if abs(value) <= _EXACT_IN_DOUBLE else "long" if -(2**63) <= value < 2**63 else "huge"
+        if abs(value) <= _EXACT_IN_DOUBLE:
+            return "int"
+        return "long" if -(2**63) <= value < 2**63 else "huge"
     if isinstance(value, datetime) and value.tzinfo:
         return "aware"
-    return _DECLARED.get(type(value), "text")
+    return _KIND_BY_CLASS.get(type(value), "text")
 
 
-def _text(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, float | Decimal):
         return format(Decimal(str(value)), "f")
     if isinstance(value, bytes | bytearray | memoryview):

@@ -5,6 +5,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
 
+from nyc_flows.engines.duck import Duck
+from nyc_flows.spec.connections import DuckDBConnection
+
 _CITIES = (
     ("Boise", "ID", "USA"),
     ("Graz", None, "Austria"),
@@ -28,14 +31,17 @@ def city_weather_files(random: Random) -> Iterator[tuple[str, str]]:
 
 
 def write_database(random: Random, path: Path) -> None:
-    import duckdb
     import pyarrow as pa
+
+    from nyc_flows.connections.databases import duckdb_file
 
     orders = [_order(random, order_id) for order_id in _ORDER_IDS]
     details = [line for order_id in _ORDER_IDS for line in _lines(random, order_id)]
-    with duckdb.connect(path) as database:
+    connection = DuckDBConnection(type="duckdb", path=path, access="write")
+    with duckdb_file.transaction(connection, Duck(), write=True) as database:
         database.from_arrow(pa.Table.from_pylist(orders)).create("orders")
         database.from_arrow(pa.Table.from_pylist(details)).create("order_details")
+        database.commit()
 
 
 def _order(random: Random, order_id: int) -> dict[str, object]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nyc_flows.connections.databases.extract import extracted
-from nyc_flows.connections.databases.source import Extract, Source
+from nyc_flows.connections.databases.spool import Extract, ExtractRequest
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.fingerprint import fingerprint
 from nyc_flows.model.digest import digest
@@ -40,8 +40,8 @@ def local_copy(
 ) -> Iterator[LocalCopy]:
     """A copy that lasts until the block ends. If `ordered`, the order of its rows counts in its digest."""
     table = parse_table_name(spec.table) if spec.table is not None else None
-    source = Source(table, _QUERY_END.sub("", spec.query or "").strip(), limit)
-    with extracted(connection, source, duck) as extract:
+    request = ExtractRequest(table, _QUERY_END.sub("", spec.query or "").strip(), limit)
+    with extracted(connection, request, duck) as extract:
         with duck.connect() as local:
             rows = fingerprint(local, extract.query, extract.numbered, ordered=ordered)
         yield LocalCopy(extract, digest(extract.columns, str(rows)))

@@ -1,8 +1,9 @@
-"""Mirrors a table as files.
+"""Keeps the files of an export equal to a table.
 
-A run first writes its goal into the receipt by compare-and-swap. It read the table after the receipt, so the goal
-there is always the newest. It confirms the goal before each batch of changes, and stops once another has replaced it.
-Should a late write slip through, its version is not the one in the receipt, and whoever runs next mends it.
+Files cannot be changed in one transaction, so runs coordinate through the receipt. A run first writes its goal and its
+owner into the receipt, with a compare-and-swap. It read the table after the receipt, so the goal there is always the
+newest. It confirms the goal before each batch of changes, and stops once another run has replaced it. If a late write
+slips through, that file's version is not the one in the receipt, and the next run repairs it.
 """
 
 import json
@@ -15,86 +16,117 @@ from nyc_flows.connections.open import open_objects
 from nyc_flows.engines.open import open_engine
 from nyc_flows.model.errors import TransientError
 from nyc_flows.model.manifest import Content, Manifest
-from nyc_flows.model.outcome import Delivery
 from nyc_flows.model.plan import Plan, RunOptions
 from nyc_flows.spec.components import Write
 from nyc_flows.spec.project import Project
+from nyc_flows.store.identity import StoreIdentity
 from nyc_flows.store.store import Store
 from nyc_flows.write.files import names
-from nyc_flows.write.files.layout import layout_of
-from nyc_flows.write.files.plan import plan_export
-from nyc_flows.write.files.receipt import Destination, Part, Receipt, Written
-from nyc_flows.write.files.slices import ExportSlice
+from nyc_flows.write.files.folder import ExportFolder
+from nyc_flows.write.files.plan import ExportObservation, ExportWork, plan_export
+from nyc_flows.write.files.receipt import ExportedFile, ExportReceipt, files_of
+from nyc_flows.write.files.slices import ExportSliceTask
+from nyc_flows.write.ownership import observe_claim
+from nyc_flows.write.result import DeliveryResult
 
 
-def pending(project: Project, write: Write, manifest: Manifest) -> Plan:
-    destination, content = _destination(project, write), manifest.content
-    receipt, _ = destination.receipt()
-    layout = layout_of(write, content.columns, content.ordered)
-    plan = plan_export(content, layout, write.spec.manifest, receipt, destination.ours())
-    return Plan(plan.reasons, None if plan.work and layout.fields else len(plan.work), plan.goal)
+def pending(
+    project: Project, write: Write, identity: StoreIdentity, manifest: Manifest, options: RunOptions
+) -> Plan[ExportWork]:
+    """What `deliver` would do to the export."""
+    found = _observe(project, write, identity, _folder_of(project, write))
+    return plan_export(write, manifest.content, found, options)
 
 
 def deliver(
-    project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: RunOptions
-) -> Delivery:
-    destination = _destination(project, write)
-    found, tag = destination.receipt()
+    project: Project,
+    write: Write,
+    store: Store,
+    identity: StoreIdentity,
+    latest: Callable[[], Manifest],
+    options: RunOptions,
+) -> DeliveryResult:
+    """Write the files whose rows changed, and delete those that no longer belong to the table."""
+    folder = _folder_of(project, write)
+    found = _observe(project, write, identity, folder)
     content = latest().content
-    layout = layout_of(write, content.columns, content.ordered)
-    receipt = Receipt() if options.full else found
-    plan = plan_export(content, layout, write.spec.manifest, receipt, destination.ours())
-    if not plan.reasons and receipt.delivered_at:
-        return Delivery(destination.url(), content.rows, len(_files(receipt.parts)), 0, False, receipt.delivered_at)
+    plan = plan_export(write, content, found, options)
+    if plan.work:
+        return _execute(project, write, store, folder, content, found, plan.goal, plan.work)
 
-    destination.swap(found.model_copy(update={"goal": plan.goal, "delivered_at": None}), tag)
-    tasks = [ExportSlice(store, destination, plan.goal, layout, work) for work in plan.work]
+    receipt = found.receipt
+    if plan.record_only:
+        folder.swap_receipt(receipt.model_copy(update={"owner": found.claim.claimant}), found.receipt_tag)
+    assert receipt.delivered_at is not None
+    files = files_of(receipt.parts)
+    return DeliveryResult(
+        folder.url(), content.rows, len(files), computed=0, changed=False, delivered_at=receipt.delivered_at
+    )
+
+
+def _folder_of(project: Project, write: Write) -> ExportFolder:
+    return ExportFolder(open_objects(project.connection(write.spec.connection)), write.spec.folder)
+
+
+def _observe(project: Project, write: Write, identity: StoreIdentity, folder: ExportFolder) -> ExportObservation:
+    receipt, tag = folder.read_receipt()
+    claim = observe_claim(project, write, identity, receipt.owner, folder.url(), folder.local_path)
+    return ExportObservation(receipt, tag, folder.list_exported(), claim)
+
+
+def _execute(
+    project: Project,
+    write: Write,
+    store: Store,
+    folder: ExportFolder,
+    content: Content,
+    found: ExportObservation,
+    goal: str,
+    work: ExportWork,
+) -> DeliveryResult:
+    owner = found.claim.claimant
+    under_way = found.receipt.model_copy(update={"owner": owner, "goal": goal, "delivered_at": None})
+    folder.swap_receipt(under_way, found.receipt_tag)
+
+    tasks = [ExportSliceTask(store, folder, goal, owner, work.layout, stale) for stale in work.stale]
     results = list(open_engine(project.table(write.ref).engine).run(tasks)) if tasks else []
-    parts = {**plan.kept, **{work.name: part for work, (part, _) in zip(plan.work, results, strict=True)}}
-    listing = _listing(write, content, _files(parts)) if write.spec.manifest else None
-    tidied, delivered_at = _finish(destination, plan.goal, parts, listing)
-    computed = sum(written for _, written in results)
-    return Delivery(destination.url(), content.rows, len(_files(parts)), computed, tidied or computed > 0, delivered_at)
+    slices = dict(work.kept)
+    for stale, result in zip(work.stale, results, strict=True):
+        slices[stale.key] = result.exported
+    files = files_of(slices)
 
-
-def _finish(
-    destination: Destination, goal: str, parts: dict[str, Part], listing: bytes | None
-) -> tuple[bool, datetime]:
-    """Writes the manifest, removes what no longer belongs and closes the receipt. Tells whether any file changed."""
-    listed, files = destination.ours(), _files(parts)
-    destination.confirm(goal)
+    listed = folder.list_exported()
+    folder.confirm(goal, owner)
     if missing := files.keys() - listed.keys():
         hint = "If nobody deleted it, the engine's machines do not share that folder."
-        raise TransientError(f"{destination.url(min(missing))} was written and is not there. {hint}")
-    version = _put_manifest(destination, listing) if listing else None
-    stale = listed.keys() - files.keys() - ({names.MANIFEST} if listing else set())
-    destination.delete(sorted(stale))
+        raise TransientError(f"{folder.url(min(missing))} was written and is not there. {hint}")
+
+    # The manifest is written before old files are deleted, so that it never lists a file that is not there.
+    wanted = set(files)
+    manifest_version = None
+    if write.spec.manifest:
+        manifest_version = _write_manifest(folder, write, content, files)
+        wanted.add(names.MANIFEST)
+    obsolete = sorted(listed.keys() - wanted)
+    folder.delete(obsolete)
+
     now = datetime.now(UTC)
-    receipt = Receipt(goal=goal, delivered_at=now, parts=parts, manifest_version=version)
-    destination.swap(receipt, destination.confirm(goal))
-    return bool(stale) or version != listed.get(names.MANIFEST), now
+    finished = ExportReceipt(owner=owner, goal=goal, delivered_at=now, parts=slices, manifest_version=manifest_version)
+    folder.swap_receipt(finished, folder.confirm(goal, owner))
+    written = sum(result.files_written for result in results)
+    changed = written > 0 or bool(obsolete) or manifest_version != listed.get(names.MANIFEST)
+    return DeliveryResult(folder.url(), content.rows, len(files), written, changed, now)
 
 
-def _listing(write: Write, content: Content, files: Mapping[str, Written]) -> bytes:
+def _write_manifest(folder: ExportFolder, write: Write, content: Content, files: Mapping[str, ExportedFile]) -> str:
+    """Write the list of files that `manifest: true` asks for, and return its version."""
     listing = {
         "format": write.spec.format,
         "columns": [column._asdict() for column in content.columns],
         "rows": content.rows,
         "files": [{"key": key, "rows": file.rows, "bytes": file.size} for key, file in sorted(files.items())],
     }
-    return json.dumps(listing, indent=2, ensure_ascii=False).encode()
-
-
-def _put_manifest(destination: Destination, listing: bytes) -> str:
     with tempfile.TemporaryDirectory(prefix="nyc-flows-") as scratch:
         file = Path(scratch, names.MANIFEST)
-        file.write_bytes(listing)
-        return destination.put(file, names.MANIFEST).version
-
-
-def _files(parts: Mapping[str, Part]) -> dict[str, Written]:
-    return {key: file for part in parts.values() for key, file in part.files.items()}
-
-
-def _destination(project: Project, write: Write) -> Destination:
-    return Destination(open_objects(project.connection(write.spec.connection)), write.spec.folder)
+        file.write_text(json.dumps(listing, indent=2, ensure_ascii=False), encoding="utf-8")
+        return folder.put(file, names.MANIFEST).version

@@ -18,7 +18,7 @@ _READS_BACK_THE_SAME = re.compile(r"0|-?[1-9]\d{0,17}|\d{4}-\d\d(-\d\d)?")
 
 
 def file_key(folder: str, stem: str, suffix: str, taken: Container[str] = ()) -> str:
-    """A key that ends in a checksum of itself, and whose lower-case form is not `taken`.
+    """The key of an exported file, which ends in a checksum of itself. `taken` holds the `key_start` of other files.
 
     The checksum tells our files from all others with no record at all, so that one left by a killed or overtaken run
     is always found, and a copy that someone made under another name or folder is never touched.
@@ -31,33 +31,39 @@ def file_key(folder: str, stem: str, suffix: str, taken: Container[str] = ()) ->
 
 
 def key_start(key: str) -> str:
-    """What `file_key` must be told is taken once it has given `key`."""
+    """The part of a key before its checksum, in lower case. No two files of an export may share it."""
     return key[: key.index(".", key.rfind("/") + 1)].lower()
 
 
 def is_ours(key: str) -> bool:
+    """Whether a write connector made this key: it is the manifest's, or its checksum is right."""
     found = re.fullmatch(r"((?:.*/)?part-[\w-]+)\.([0-9a-f]{8})([^/]*)", key, re.DOTALL)
     return key == MANIFEST or (found is not None and found[2] == _checksum(found[1], found[3]))
 
 
 def escape(text: str) -> str:
+    """The text with %XX for each character that a folder's name cannot safely hold."""
     return _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text)
 
 
 def hive_value(value: str | None, *, is_text: bool) -> str:
-    """What follows `name=`, such that Spark and DuckDB read the value back."""
+    """The text after `name=` in a Hive-style folder, written so that Spark and DuckDB read the same value back."""
     if not value:
         return HIVE_NULL
     misread = is_text and _READS_AS_NUMBER.fullmatch(value) and not _READS_BACK_THE_SAME.fullmatch(value)
-    return _escape_first(escape(value)) if misread or value.upper() in ("NULL", HIVE_NULL) else escape(value)
+    if misread or value.upper() in ("NULL", HIVE_NULL):
+        # Readers guess a value's type before they decode it, so one escaped character keeps it text.
+        return _escape_first(escape(value))
+    return escape(value)
 
 
 def plain_value(value: str | None) -> str:
+    """A value as it appears in the name of a folder that is not Hive-style."""
     return "(null)" if value is None else escape(value) or "(empty)"
 
 
 def plain_folder(name: str) -> str:
-    """A name that values went into, made short enough, and neither `..` nor one that readers skip."""
+    """A safe form of a folder's name that was made from values: short enough, not `..`, and not hidden from readers."""
     name = _escape_first(name) if name[0] in "._" else name
     if len(name.encode()) <= LONGEST_FOLDER:
         return name

@@ -1,11 +1,11 @@
-"""The task that turns one slice into files, and sends those whose rows changed."""
+"""The task that turns one slice of a table into files, and uploads those whose rows changed."""
 
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.fingerprint import row_hash
@@ -14,9 +14,11 @@ from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.schema import Column, literal
 from nyc_flows.store.store import Store, scan
 from nyc_flows.write.files import names
-from nyc_flows.write.files.layout import Layout
-from nyc_flows.write.files.plan import Work
-from nyc_flows.write.files.receipt import Destination, Part, Written
+from nyc_flows.write.files.folder import ExportFolder
+from nyc_flows.write.files.layout import ExportLayout
+from nyc_flows.write.files.plan import StaleSlice
+from nyc_flows.write.files.receipt import ExportedFile, ExportedSlice
+from nyc_flows.write.ownership import Owner
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -26,108 +28,140 @@ _PUTS_AT_ONCE = 8
 _PUTS_PER_CONFIRMATION = 32
 
 
-class _Wanted(NamedTuple):
-    number: int
-    rows: int
-    fingerprint: str
+@dataclass(frozen=True)
+class ExportSliceResult:
+    """All the files that a slice now has in the export, and how many of them had to be written."""
+
+    exported: ExportedSlice
+    files_written: int
 
 
 @dataclass(frozen=True)
-class ExportSlice:
-    store: Store
-    destination: Destination
-    goal: str
-    layout: Layout
-    work: Work
+class _WantedFile:
+    """A file that the export should have."""
 
-    def __call__(self, duck: Duck) -> tuple[Part, int]:
-        """The slice's files, and how many of them were written."""
+    rows: int
+    fingerprint: str
+    folder_number: int = 0
+    """Its row in the task's table `folders`."""
+
+
+@dataclass(frozen=True)
+class ExportSliceTask:
+    """Exports one slice. An engine runs it, in this process or on a Spark executor."""
+
+    store: Store
+    folder: ExportFolder
+    goal: str
+    owner: Owner
+    layout: ExportLayout
+    stale: StaleSlice
+
+    def __call__(self, duck: Duck) -> ExportSliceResult:
         with (
-            self.store.local(self.work.files) as paths,
+            self.store.local(self.stale.files) as paths,
             duck.connect() as connection,
             tempfile.TemporaryDirectory(prefix="nyc-flows-") as scratch,
         ):
-            export = self._by_folder if paths and self.layout.fields else self._whole
-            files, written = export(connection, scan(paths, self.layout.columns), Path(scratch, "out"))
-        return Part(recipe=self.work.recipe, files=files | written), len(written)
+            rows = scan(paths, self.layout.columns)
+            export = self._export_by_folder if paths and self.layout.fields else self._export_as_one_file
+            return export(connection, rows, Path(scratch, "out"))
 
-    def _whole(
-        self, connection: "DuckDBPyConnection", rows: str, out: Path
-    ) -> tuple[dict[str, Written], dict[str, Written]]:
-        key = names.file_key("" if self.layout.fields else self.layout.folder(()), self.work.name, self.layout.suffix)
-        ((count,),) = connection.execute(f"COPY ({rows}) TO {literal(str(out))} ({self.layout.options})").fetchall()
-        return {}, self._send({key: (out, _Wanted(0, count, self.work.recipe))})
+    def _export_as_one_file(self, connection: "DuckDBPyConnection", rows: str, out: Path) -> ExportSliceResult:
+        # An empty table has no values to name folders by, and nothing for them to hold in place of its columns.
+        folder = "" if self.layout.fields else self.layout.folder(())
+        values = "*" if self.layout.fields else self.layout.select_list
+        key = names.file_key(folder, self.stale.key, self.layout.suffix)
+        copy = f"COPY (SELECT {values} FROM ({rows})) TO {literal(str(out))} ({self.layout.copy_options})"
+        ((count,),) = connection.execute(copy).fetchall()
+        written = self._upload({key: _WantedFile(count, self.stale.recipe)}, {key: out})
+        return ExportSliceResult(ExportedSlice(recipe=self.stale.recipe, files=written), len(written))
 
-    def _by_folder(
-        self, connection: "DuckDBPyConnection", rows: str, out: Path
-    ) -> tuple[dict[str, Written], dict[str, Written]]:
-        values = [f"__value{i}" for i in range(len(self.layout.fields))]
-        texts = ", ".join(f"{text} AS {value}" for text, value in zip(self.layout.field_texts(), values, strict=True))
-        position = ", row_number() OVER () AS __position" if self.layout.ordered else ""
-        connection.execute(f"CREATE VIEW slice AS SELECT *, {texts}{position} FROM ({rows})")
-        wanted = self._survey(connection, ", ".join(values))
-        kept = {k: f for k, f in self.work.intact.items() if k in wanted and wanted[k].fingerprint == f.fingerprint}
+    def _export_by_folder(self, connection: "DuckDBPyConnection", rows: str, out: Path) -> ExportSliceResult:
+        texts = zip(self.layout.field_texts(), self._field_columns, strict=True)
+        added = [f"{text} AS {column}" for text, column in texts]
+        if self.layout.ordered:
+            added.append("row_number() OVER () AS __position")
+        connection.execute(f"CREATE VIEW slice AS SELECT *, {', '.join(added)} FROM ({rows})")
+
+        wanted = self._find_wanted_files(connection)
+        kept = {
+            key: file
+            for key, file in self.stale.intact.items()
+            if key in wanted and wanted[key].fingerprint == file.fingerprint
+        }
         changed = {key: file for key, file in wanted.items() if key not in kept}
-        paths = self._copy(connection, values, [file.number for file in changed.values()], out) if changed else []
-        return kept, self._send({key: (path, changed[key]) for key, path in zip(changed, paths, strict=True)})
+        numbers = [file.folder_number for file in changed.values()]
+        paths = self._write_local_files(connection, numbers, out) if changed else []
+        written = self._upload(changed, dict(zip(changed, paths, strict=True)))
+        return ExportSliceResult(ExportedSlice(recipe=self.stale.recipe, files=kept | written), len(written))
 
-    def _survey(self, connection: "DuckDBPyConnection", values: str) -> dict[str, _Wanted]:
-        """Fills the table `folders`, and gives the file that each of them should hold."""
+    @property
+    def _field_columns(self) -> list[str]:
+        """The columns of the view `slice` that hold the values which name a row's folder."""
+        return [f"__value{number}" for number in range(len(self.layout.fields))]
+
+    def _find_wanted_files(self, connection: "DuckDBPyConnection") -> dict[str, _WantedFile]:
+        """Fill the table `folders` with a row for each folder of the slice, and return the file that each needs."""
         import duckdb
 
+        fields = ", ".join(self._field_columns)
         source, columns = "slice", self.layout.columns
         if self.layout.ordered:
-            source = f"(SELECT *, row_number() OVER (PARTITION BY {values} ORDER BY __position) AS __rank FROM slice)"
+            source = f"(SELECT *, row_number() OVER (PARTITION BY {fields} ORDER BY __position) AS __rank FROM slice)"
             columns = (*columns, Column("__rank", "BIGINT"))
         connection.execute(
-            f"CREATE TABLE folders AS SELECT row_number() OVER (ORDER BY {values}) AS __folder, count(*) AS __rows, "
-            f"sum({row_hash(columns)}) AS __hash, {values} FROM {source} GROUP BY {values}"
+            f"CREATE TABLE folders AS SELECT row_number() OVER (ORDER BY {fields}) AS __folder, count(*) AS __rows, "
+            f"sum({row_hash(columns)}) AS __hash, {fields} FROM {source} GROUP BY {fields}"
         )
-        found = connection.execute(f"FROM folders ORDER BY __folder LIMIT {MOST_FOLDERS + 1}").fetchall()
-        if len(found) > MOST_FOLDERS:
+        folders = connection.execute(f"FROM folders ORDER BY __folder LIMIT {MOST_FOLDERS + 1}").fetchall()
+        if len(folders) > MOST_FOLDERS:
             fix = "Make folders by a column with fewer values, or give a time a format such as (yyyy-MM-dd)."
             raise FlowsError(f"One slice of the table would go to more than {MOST_FOLDERS:,} folders. {fix}")
-        form = digest(self.layout, duckdb.__version__)
-        wanted: dict[str, _Wanted] = {}
+
+        # Row hashes are comparable only within one version of DuckDB.
+        layout_digest = digest(self.layout.description, duckdb.__version__)
+        wanted = {}
         # Different values can spell one folder, as `a` and `A` do on some disks. Each then gets a file of its own.
         taken: set[str] = set()
-        for number, count, total, *texts in found:
-            key = names.file_key(self.layout.folder(texts), self.work.name, self.layout.suffix, taken)
+        for number, count, hash_sum, *texts in folders:
+            key = names.file_key(self.layout.folder(texts), self.stale.key, self.layout.suffix, taken)
             taken.add(names.key_start(key))
-            wanted[key] = _Wanted(number, count, digest(form, count, str(total)))
+            wanted[key] = _WantedFile(count, digest(layout_digest, count, str(hash_sum)), number)
         return wanted
 
-    def _copy(self, connection: "DuckDBPyConnection", values: list[str], numbers: list[int], out: Path) -> list[Path]:
-        """A local file for each numbered folder, from one pass over the slice. No value reaches a local path."""
+    def _write_local_files(self, connection: "DuckDBPyConnection", numbers: list[int], out: Path) -> list[Path]:
+        """Write a file for each numbered folder, in one pass over the slice. No value becomes part of a local path."""
         chosen = f"(FROM folders WHERE __folder IN ({', '.join(map(str, numbers))}))"
-        same = " AND ".join(f"slice.{value} IS NOT DISTINCT FROM chosen.{value}" for value in values)
-        rows, written, options = f"slice JOIN {chosen} AS chosen ON {same}", self.layout.written, self.layout.options
+        same_folder = " AND ".join(f"slice.{name} IS NOT DISTINCT FROM chosen.{name}" for name in self._field_columns)
+        rows = f"SELECT {self.layout.select_list}, __folder FROM slice JOIN {chosen} AS chosen ON {same_folder}"
+        options = self.layout.copy_options
         if not self.layout.ordered:
-            query = f"SELECT {written}, __folder FROM {rows}"
-            connection.execute(f"COPY ({query}) TO {literal(str(out))} ({options}, PARTITION_BY (__folder))")
+            connection.execute(f"COPY ({rows}) TO {literal(str(out))} ({options}, PARTITION_BY (__folder))")
             return [_only_file(out / f"__folder={number}") for number in numbers]
-        # A partitioned COPY shuffles its rows. From a sorted table, each plain one reads only its own stretch.
-        connection.execute(
-            f"CREATE TABLE sorted AS SELECT {written}, __folder FROM {rows} ORDER BY __folder, __position"
-        )
-        for number in numbers:
-            query = f"SELECT {written} FROM sorted WHERE __folder = {number}"
-            connection.execute(f"COPY ({query}) TO {literal(f'{out}{number}')} ({options})")
-        return [Path(f"{out}{number}") for number in numbers]
 
-    def _send(self, files: Mapping[str, tuple[Path, _Wanted]]) -> dict[str, Written]:
-        def put(key: str) -> tuple[str, Written]:
-            path, wanted = files[key]
-            entry = self.destination.put(path, key)
-            return key, Written(
+        # A partitioned COPY shuffles its rows. From a sorted table, each plain COPY reads only its own stretch.
+        connection.execute(f"CREATE TABLE sorted AS {rows} ORDER BY __folder, __position")
+        paths = [Path(f"{out}{number}") for number in numbers]
+        for number, path in zip(numbers, paths, strict=True):
+            query = f"SELECT * EXCLUDE (__folder) FROM sorted WHERE __folder = {number}"
+            connection.execute(f"COPY ({query}) TO {literal(str(path))} ({options})")
+        return paths
+
+    def _upload(self, files: Mapping[str, _WantedFile], paths: Mapping[str, Path]) -> dict[str, ExportedFile]:
+        def put(key: str) -> ExportedFile:
+            entry, wanted = self.folder.put(paths[key], key), files[key]
+            return ExportedFile(
                 version=entry.version, size=entry.size, rows=wanted.rows, fingerprint=wanted.fingerprint
             )
 
-        keys, written = list(files), {}
+        keys = list(files)
+        written: dict[str, ExportedFile] = {}
         with ThreadPoolExecutor(_PUTS_AT_ONCE) as pool:
             for start in range(0, len(keys), _PUTS_PER_CONFIRMATION):
-                self.destination.confirm(self.goal)
-                written.update(dict(pool.map(put, keys[start : start + _PUTS_PER_CONFIRMATION])))
+                batch = keys[start : start + _PUTS_PER_CONFIRMATION]
+                self.folder.confirm(self.goal, self.owner)
+                written.update(zip(batch, pool.map(put, batch), strict=True))
         return written
 
 

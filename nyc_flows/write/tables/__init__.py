@@ -1,1 +1,1 @@
-"""A table mirrored in a database."""
+"""A table of the store, mirrored in a database."""

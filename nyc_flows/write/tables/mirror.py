@@ -1,117 +1,185 @@
-"""Mirrors a table in a database, in one transaction.
+"""Keeps a database table equal to a table of the store, in one transaction.
 
-A run locks the table's receipt and only then reads the newest manifest, so an old one never commits after a newer.
+A run locks the target's receipt and only then reads the newest manifest, so old rows are never committed after newer.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
-from nyc_flows.connections.databases.alchemy import table_clause
+from nyc_flows.connections.databases.address import database_address, database_file
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import memory_mb
-from nyc_flows.model.digest import digest
-from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import Manifest
-from nyc_flows.model.outcome import Delivery
 from nyc_flows.model.plan import Plan, RunOptions
-from nyc_flows.model.schema import Schema, find_column
 from nyc_flows.spec.components import Write
+from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.project import Project
 from nyc_flows.spec.table_name import TableName, parse_table_name
+from nyc_flows.store.identity import StoreIdentity
 from nyc_flows.store.store import Store, scan
-from nyc_flows.write.tables.merge import check_keys, merge
-from nyc_flows.write.tables.receipt import Receipt, hold_receipt, read_receipt, table_state, write_receipt
-from nyc_flows.write.tables.session import Session, address, missing_file, open_session
+from nyc_flows.write.ownership import Claim, observe_claim
+from nyc_flows.write.result import DeliveryResult
+from nyc_flows.write.tables.columns import compare_columns
+from nyc_flows.write.tables.databases.base import TargetDatabase
+from nyc_flows.write.tables.databases.open import open_target
+from nyc_flows.write.tables.keys import check_keys
+from nyc_flows.write.tables.plan import (
+    ExistingTable,
+    TableObservation,
+    TableWork,
+    goal_of,
+    is_created_by_us,
+    plan_table,
+)
+from nyc_flows.write.tables.receipt import TableReceipt, lock_receipt, read_receipt, table_state, write_receipt
+from nyc_flows.write.tables.rows import sync_rows
 
-# A comment goes when its table is dropped, so another table of the same name is never taken for ours.
-MARK = "Written by nyc_flows."
+
+@dataclass(frozen=True)
+class _Mirror:
+    """A write connector with a database table as its target."""
+
+    project: Project
+    write: Write
+    identity: StoreIdentity
+
+    @property
+    def connection(self) -> ConnectionSpec:
+        return self.project.connection(self.write.spec.connection)
+
+    @property
+    def table(self) -> TableName:
+        return parse_table_name(self.write.spec.table or "")
+
+    @property
+    def target(self) -> str:
+        return f"{self.table} in {database_address(self.connection)}"
+
+    @property
+    def duck(self) -> Duck:
+        return Duck(memory_mb(self.project.engine))
 
 
-def pending(project: Project, write: Write, manifest: Manifest) -> Plan:
-    _, reason = _look(project, write, manifest)
-    return Plan((reason,) if reason else (), int(bool(reason)), _goal(write, manifest))
+def pending(
+    project: Project, write: Write, identity: StoreIdentity, manifest: Manifest, options: RunOptions
+) -> Plan[TableWork]:
+    """What `deliver` would do to the database table."""
+    found = _observe_without_lock(_Mirror(project, write, identity), manifest)
+    return plan_table(write, manifest, found, options)
 
 
 def deliver(
-    project: Project, write: Write, store: Store, latest: Callable[[], Manifest], options: RunOptions
-) -> Delivery:
-    spec, table, duck = project.connection(write.spec.connection), _table(write), _duck(project)
-    target = f"{table} in {address(spec)}"
-    # Looking takes no write lock, so those who read the database do not fail a run that has nothing to do.
+    project: Project,
+    write: Write,
+    store: Store,
+    identity: StoreIdentity,
+    latest: Callable[[], Manifest],
+    options: RunOptions,
+) -> DeliveryResult:
+    """Create or alter the database table as needed, and bring its rows up to date."""
+    mirror = _Mirror(project, write, identity)
+    # The first look takes no write lock, so the database's readers do not fail a run that has nothing to do.
     manifest = latest()
-    receipt, reason = _look(project, write, manifest)
-    if receipt and not reason and not options.full:
-        return Delivery(target, manifest.content.rows, 1, 0, False, receipt.delivered_at)
-
-    with open_session(spec, duck, write=True) as session:
-        hold_receipt(session, table)
-        manifest = latest()
-        with store.local(manifest.content.files) as paths:
-            created = _fill(session, write, duck, manifest.content.columns, scan(paths, manifest.content.columns))
-        state, now = table_state(session, table) or "", datetime.now(UTC)
-        write_receipt(
-            session, table, Receipt(goal=_goal(write, manifest), state=state, created=created, delivered_at=now)
-        )
-        session.commit()
-    return Delivery(target, manifest.content.rows, 1, 1, bool(reason), now)
-
-
-def _look(project: Project, write: Write, manifest: Manifest) -> tuple[Receipt | None, str]:
-    """The receipt, and why the table must be delivered, if it must."""
-    spec, table = project.connection(write.spec.connection), _table(write)
-    if missing_file(spec):
-        return None, "not delivered yet"
-    with open_session(spec, _duck(project), write=False) as session:
-        receipt = read_receipt(session, table)
-        if receipt is None:
-            return None, "not delivered yet"
-        if receipt.goal != _goal(write, manifest):
-            return receipt, "the table or the settings changed"
-        state = table_state(session, table)
-    return receipt, "" if state == receipt.state else f"{table} {'altered' if state else 'dropped'} at the destination"
-
-
-def _fill(session: Session, write: Write, duck: Duck, columns: Schema, rows: str) -> bool:
-    """Makes the table hold `rows`. Tells whether it is a table that nyc_flows created."""
-    table, where = _table(write), write.locate("keys")
-    keys = list(dict.fromkeys(find_column(columns, key, where).name for key in write.spec.keys))
-    if keys:
-        check_keys(duck, rows, keys, where)
-    existing = session.columns(table)
-    created = existing is None or _is_ours(session, table)
-    if not created and not write.spec.replace_existing:
-        problem = f"The table {table} exists, and nyc_flows did not create it."
-        raise FlowsError(f"{problem} Choose another, or set replace_existing: true.", write.locate("table"))
-
-    if existing is None:
-        session.create(table, columns, MARK)
-    elif existing != session.spelled(columns):
-        session.reshape(table, columns, MARK if created else "")
-    elif keys:
-        merge(session, table, columns, rows, keys)
-        return created
+    found = _observe_without_lock(mirror, manifest)
+    plan = plan_table(write, manifest, found, options)
+    if plan.work or plan.record_only:
+        with open_target(mirror.connection, mirror.duck, write=True) as database:
+            lock_receipt(database, mirror.table)
+            manifest = latest()
+            found = _observe(mirror, database, manifest)
+            plan = plan_table(write, manifest, found, options)
+            delivered_at = _execute(mirror, database, store, manifest, found, plan)
+            database.commit()
     else:
-        session.run(sa.delete(table_clause(table)))
-    session.load(table, columns, rows)
-    return created
+        assert found.receipt is not None
+        delivered_at = found.receipt.delivered_at
+    changed = plan.work is not None and plan.work.is_out_of_date
+    computed = 1 if plan.work else 0
+    return DeliveryResult(mirror.target, manifest.content.rows, 1, computed, changed, delivered_at)
 
 
-def _is_ours(session: Session, table: TableName) -> bool:
-    if (comment := session.comment(table)) is not None:
-        return MARK in comment
-    receipt = read_receipt(session, table)
-    return receipt is not None and receipt.created
+def _observe_without_lock(mirror: _Mirror, manifest: Manifest) -> TableObservation:
+    file = database_file(mirror.connection)
+    if file and not file.exists():
+        return TableObservation(mirror.table, receipt=None, existing=None, claim=_observe_claim(mirror, None))
+    with open_target(mirror.connection, mirror.duck, write=False) as database:
+        return _observe(mirror, database, manifest)
 
 
-def _goal(write: Write, manifest: Manifest) -> str:
-    return digest(manifest.data_version, write.spec.keys)
+def _observe(mirror: _Mirror, database: TargetDatabase, manifest: Manifest) -> TableObservation:
+    table = mirror.table
+    receipt = read_receipt(database, table)
+    claim = _observe_claim(mirror, receipt)
+    columns = database.columns(table)
+    if columns is None:
+        return TableObservation(table, receipt, None, claim)
+
+    is_marked = database.is_marked(table)
+    is_as_delivered = False
+    # The state takes a scan of the table. It matters if we have nothing new, or if it must show that the table is ours.
+    if receipt and (receipt.goal == goal_of(mirror.write, manifest) or (receipt.created and not is_marked)):
+        is_as_delivered = table_state(database, table) == receipt.state
+    change = compare_columns(columns, database.column_types(manifest.content.columns), database.can_hold)
+    foreign_keys = database.foreign_keys_to(table) if change and change.dropped else []
+    existing = ExistingTable(is_marked, is_as_delivered, change, tuple(foreign_keys))
+    return TableObservation(table, receipt, existing, claim)
 
 
-def _table(write: Write) -> TableName:
-    return parse_table_name(write.spec.table or "")
+def _observe_claim(mirror: _Mirror, receipt: TableReceipt | None) -> Claim:
+    owner = receipt.owner if receipt else None
+    file = database_file(mirror.connection)
+    return observe_claim(mirror.project, mirror.write, mirror.identity, owner, mirror.target, file)
 
 
-def _duck(project: Project) -> Duck:
-    return Duck(memory_mb(project.engine))
+def _execute(
+    mirror: _Mirror,
+    database: TargetDatabase,
+    store: Store,
+    manifest: Manifest,
+    found: TableObservation,
+    plan: Plan[TableWork],
+) -> datetime:
+    """Carry out the plan, and return the time at which the table's rows were delivered. The caller commits."""
+    table, columns, created = mirror.table, manifest.content.columns, is_created_by_us(found)
+    if created and found.existing and not found.existing.is_marked:
+        database.mark(table)
+
+    def record(holder: TableName, state: str, delivered_at: datetime) -> None:
+        receipt = TableReceipt(
+            owner=found.claim.claimant,
+            goal=plan.goal,
+            state=state,
+            created=created,
+            marked=database.is_marked(holder),
+            delivered_at=delivered_at,
+        )
+        write_receipt(database, table, receipt)
+
+    if plan.work is None:
+        assert found.receipt is not None
+        record(table, found.receipt.state, found.receipt.delivered_at)
+        return found.receipt.delivered_at
+
+    keys, now = plan.work.keys, datetime.now(UTC)
+    change = found.existing.column_change if found.existing else None
+    with store.local(manifest.content.files) as paths:
+        rows = scan(paths, columns)
+        if keys:
+            check_keys(mirror.duck, rows, keys, mirror.write.locate("keys"))
+
+        def fill(holder: TableName) -> None:
+            # The receipt is written here, with the rows, because some databases commit when they rename a table.
+            sync_rows(database, holder, columns, rows, keys)
+            record(holder, table_state(database, holder), now)
+
+        if found.existing is None:
+            database.create_and_fill(table, columns, fill)
+        elif change:
+            database.alter_and_fill(table, change, fill)
+        else:
+            fill(table)
+    if change and change.dropped:
+        # Columns may have been dropped only after the rows were written.
+        record(table, table_state(database, table), now)
+    return now
