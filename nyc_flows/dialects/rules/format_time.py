@@ -70,7 +70,10 @@ def parse_time(language: PatternLanguage, safe: bool, text: Value, pattern: Valu
 
     # The templates below know the text as $0, the pattern as $1, the shape as $2 and strptime's format as $3.
     # $4 to $6 are the regular expressions that are passed to `build` at the end.
-    matched = "regexp_extract(trim($0), $2)" if language.is_forgiving else "regexp_extract($0, $2)"
+    matched = "regexp_extract($0, $2)"
+    if language.is_forgiving:
+        # trim is slow, and most text needs none.
+        matched = "regexp_extract(CASE WHEN $0 LIKE ' %' OR $0 LIKE '% ' THEN trim($0) ELSE $0 END, $2)"
     prepared = rf"regexp_replace({matched}, $4, '\1')" if six_places else matched
     if language.is_forgiving and {"%b", "%B"} & set(codes):
         prepared = with_short_month(prepared)

@@ -46,14 +46,14 @@ _LISTED_FORMATS = (
 _WITHOUT_OFFSET = rf"regexp_replace({casts.TRIMMED}, '(?i)(:[\d.]+(?: [AP]M)?){_OFFSET}( \d+)?$', '\1\4')"
 _NORMALISED = casts.with_short_month(casts.without_nanoseconds(_WITHOUT_OFFSET))
 
-_READ_TIME = (
-    casts.PLAIN_TIME,
+_OTHER_FORMS = (
     when_matches(r"-?\d{1,19}", _SINCE_1970),
     when_matches(f"(?i:{'|'.join(_LISTED_SHAPES)})", f"try_strptime({_NORMALISED}, {list(_LISTED_FORMATS)})"),
 )
-_COUNTS_NANOSECONDS = f"strlen($0) > 16 AND {_COUNT} >= {_NANOSECONDS_START} AND {_COUNT} % 1000 <> 0"
-
-TEXT_TO_DATE = first_case(*_READ_TIME)
-TEXT_TO_TIMESTAMP = first_case(
-    casts.REFUSE_NANOSECONDS, f"WHEN {_COUNTS_NANOSECONDS} THEN {casts.NANOSECONDS_ERROR}", *_READ_TIME
+_REFUSE_COUNT_OF_NANOSECONDS = (
+    f"WHEN {_COUNT} >= {_NANOSECONDS_START} AND {_COUNT} % 1000 <> 0 THEN {casts.NANOSECONDS_ERROR}"
 )
+
+# The plain form comes as early as it can, as nearly all text has it.
+TEXT_TO_DATE = first_case(casts.PLAIN_TIME, *_OTHER_FORMS)
+TEXT_TO_TIMESTAMP = first_case(casts.REFUSE_NANOSECONDS, casts.PLAIN_TIME, _REFUSE_COUNT_OF_NANOSECONDS, *_OTHER_FORMS)
