@@ -1,0 +1,72 @@
+"""Compares a table with what plain DuckDB gives for its query, as far as SQL defines the result."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import duckdb
+
+from benchmarks.tpc.queries import without_limit
+
+Row = tuple[object, ...]
+
+
+def difference(found: Sequence[Row], sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
+    """How the rows `found` differ from the query's result, or None if they are a correct result.
+
+    The order of rows is not compared, and floating-point numbers may differ by rounding. Where rows tie at a final
+    LIMIT, any of them will do.
+    """
+    result = connection.sql(sql)
+    wanted = result.fetchall()
+    if len(found) != len(wanted):
+        return f"It has {len(found)} rows, and should have {len(wanted)}."
+    unexpected = _subtract(found, wanted)
+    if not unexpected or _differs_only_in_ties(found, sql, result.columns, connection):
+        return None
+    return f"{len(unexpected)} rows differ. It has {unexpected[0]}, and lacks {_subtract(wanted, found)[0]}."
+
+
+def _differs_only_in_ties(
+    found: Sequence[Row], sql: str, columns: list[str], connection: duckdb.DuckDBPyConnection
+) -> bool:
+    """Whether `found` has each row that sorts before the last one within the LIMIT, and else only rows tied with it."""
+    unlimited = without_limit(sql, columns)
+    if unlimited is None:
+        return False
+    rows = connection.sql(unlimited.sql).fetchall()
+    last = rows[len(found) - 1]
+    required, tied = [], []
+    for number, row in enumerate(rows):
+        if all(_is_close(row[column], last[column]) for column in unlimited.sort_columns):
+            tied.append(row[: len(columns)])
+        elif number < len(found):
+            required.append(row[: len(columns)])
+    return not _subtract(required, found) and not _subtract(found, required + tied)
+
+
+def _subtract(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
+    """The rows that are left when each of `others` has taken away one that equals it up to rounding."""
+    unmatched = defaultdict(list)
+    for other in others:
+        unmatched[_exact_part(other)].append(other)
+    left = []
+    for row in rows:
+        candidates = unmatched[_exact_part(row)]
+        for number, candidate in enumerate(candidates):
+            if all(map(_is_close, row, candidate)):
+                del candidates[number]
+                break
+        else:
+            left.append(row)
+    return left
+
+
+def _exact_part(row: Row) -> Row:
+    return tuple(float if isinstance(value, float) else value for value in row)
+
+
+def _is_close(one: object, other: object) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-9) or (math.isnan(one) and math.isnan(other))
+    return one == other
