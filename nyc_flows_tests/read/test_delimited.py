@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.read.formats import chunks, delimited
+from nyc_flows.read.formats import text as chunks
+from nyc_flows.read.formats.csv import reader as delimited
 from nyc_flows_tests.support.connector import Connector
 
 PLAIN = "id,day,fare,name\n1,2016-01-13,1234.5,Zoë\n2,2016-01-02,-2.25,\n"

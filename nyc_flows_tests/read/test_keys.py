@@ -2,7 +2,7 @@ import pytest
 
 from nyc_flows.read.listing.groups import GROUP_BYTES, GROUP_OBJECTS, SMALL_BYTES, group_objects
 from nyc_flows.read.listing.keys import month_of
-from nyc_flows.read.listing.source import Listed, Source
+from nyc_flows.read.listing.source import ListedObject, ObjectSource
 from nyc_flows.spec.connections import FolderConnection
 from nyc_flows.spec.read import ReadSpec
 
@@ -51,23 +51,23 @@ def test_patterns_take_whole_keys_and_skip_markers(site, pattern, taken):
         site.write(f"src/{key}", "x")
     site.write("src/d/empty.csv", "")
     spec = ReadSpec(connection="src", allow_empty=True, **pattern)
-    listing = Source(FolderConnection(type="folder", path=site.root / "src"), spec).listing()
+    listing = ObjectSource(FolderConnection(type="folder", path=site.root / "src"), spec).listing()
     assert [listed.key for listed in listing] == taken
 
 
 def test_one_more_object_among_many_disturbs_one_group():
-    objects = [Listed(f"2024-0{n % 2 + 1}/{n:05}.csv", 1000, "v") for n in range(10_000)]
+    objects = [ListedObject(f"2024-0{n % 2 + 1}/{n:05}.csv", 1000, "v") for n in range(10_000)]
     before = set(group_objects(objects))
     assert len(before) < 80
     assert all(len(g.objects) <= GROUP_OBJECTS and {month_of(o.key) for o in g.objects} == {g.month} for g in before)
-    additions = [Listed(f"2024-01/{number:05}b.csv", 1000, "v") for number in range(0, 10_000, 500)]
+    additions = [ListedObject(f"2024-01/{number:05}b.csv", 1000, "v") for number in range(0, 10_000, 500)]
     disturbed = [len(before - set(group_objects([added, *objects]))) for added in additions]
     # About one key in 250 becomes a boundary, which redraws the groups beside it too.
     assert disturbed.count(1) >= 19 and max(disturbed) <= 4
 
 
 def test_large_objects_stand_alone_and_groups_are_bounded():
-    objects = [Listed(f"{n:03}.csv", SMALL_BYTES - (n != 7), "v") for n in range(100)]
+    objects = [ListedObject(f"{n:03}.csv", SMALL_BYTES - (n != 7), "v") for n in range(100)]
     groups = group_objects(objects)
     assert (objects[7],) in [group.objects for group in groups]
     assert sorted(listed for group in groups for listed in group.objects) == objects

@@ -9,7 +9,7 @@ import pytest
 
 from nyc_flows.engines.engine import LocalEngine
 from nyc_flows.model.errors import ConflictError, FlowsError
-from nyc_flows.read.listing.source import Source
+from nyc_flows.read.listing.source import ObjectSource
 from nyc_flows_tests.support.connector import Connector
 from nyc_flows_tests.support.site import Site
 
@@ -19,13 +19,13 @@ MONTHS = {"2016-01/a.csv": "n\n1\n", "2016-02/a.csv": "n\n2\n", "zones.csv": "n\
 @pytest.fixture
 def fetched(monkeypatch):
     """The keys of the objects that are opened."""
-    keys, fetch = [], Source.fetched
+    keys, fetch = [], ObjectSource.fetched
 
     def spy(source, objects):
         keys.extend(listed.key for listed in objects)
         return fetch(source, objects)
 
-    monkeypatch.setattr(Source, "fetched", spy)
+    monkeypatch.setattr(ObjectSource, "fetched", spy)
     return keys
 
 
@@ -139,14 +139,14 @@ def test_a_first_load_that_fails_late_resumes(site, fetched):
 
 @pytest.mark.parametrize("content", ["n\n2\n", "n\n2,half a wri", None])
 def test_an_object_that_changes_after_the_listing_is_not_recorded(site, monkeypatch, content):
-    table, listing = Connector(site, {"a.csv": "n\n100\n"}), Source.listing
+    table, listing = Connector(site, {"a.csv": "n\n100\n"}), ObjectSource.listing
 
     def list_then_change(source, loaded):
         found = listing(source, loaded)
         table.put("a.csv", content) if content else table.delete("a.csv")
         return found
 
-    monkeypatch.setattr(Source, "listing", list_then_change)
+    monkeypatch.setattr(ObjectSource, "listing", list_then_change)
     with pytest.raises(ConflictError, match="changed while it was read"):
         table.sync()
     assert not table.step().staging.reusable()

@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from nyc_flows.read.formats import chunks, unquoted
+from nyc_flows.read.formats import text as chunks
+from nyc_flows.read.formats import unquoted
 
 HEADER = "n,x,day,at,note\n"
 ROW = ["12", "-1.5", "2016-01-31", "2016-01-31 23:59:59", "text"]

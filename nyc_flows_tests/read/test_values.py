@@ -5,16 +5,16 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from nyc_flows.read.inference.columns import Texts
-from nyc_flows.read.inference.kinds import ZONED, Finding, target_of
-from nyc_flows.read.inference.values import Spelling
+from nyc_flows.read.inference.kinds import ZONED, ColumnFindings, target_of
+from nyc_flows.read.inference.text_column import TextColumn
+from nyc_flows.read.inference.values import ValueSpelling
 
 MISFIT = "misfit"
 
 
 def read(texts, declared=None, **spelling):
-    column = Texts(pa.array(texts, pa.string()), Spelling(**spelling), declared)
-    target = target_of(Finding("c", column.kinds(())), None, declared)
+    column = TextColumn(pa.array(texts, pa.string()), ValueSpelling(**spelling), declared)
+    target = target_of(ColumnFindings("c", column.kinds(())), None, declared)
     values, misfits = column.values(target)
     return target.type, [MISFIT if row in misfits else value for row, value in enumerate(values.to_pylist())]
 

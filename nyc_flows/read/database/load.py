@@ -12,10 +12,10 @@ from nyc_flows.engines.fingerprint import fingerprint
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Slice
 from nyc_flows.model.schema import Schema, select_as
-from nyc_flows.read.formats.parse import Writer, convert_files
+from nyc_flows.read.inference.converter import RowConverter
 from nyc_flows.read.inference.drift import table_columns
-from nyc_flows.read.inference.reading import Reading
-from nyc_flows.read.listing.source import Fetched
+from nyc_flows.read.listing.source import FetchedObject
+from nyc_flows.read.slices.writer import SliceWriter, convert_files
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.read import ReadSpec
 from nyc_flows.spec.table_name import parse_table_name
@@ -54,11 +54,11 @@ def store_copy(copy: LocalCopy, spec: ReadSpec, staging: Staging, duck: Duck, re
     """
     extract = copy.extract
     file = extract.spool.with_name("typed.parquet")
-    reading = Reading(spec.model_copy(update={"format": "parquet"}), {})
+    converter = RowConverter(spec.model_copy(update={"format": "parquet"}), {})
     with duck.connect() as local:
         local.sql(select_as(extract.columns, extract.query)).write_parquet(str(file))
-        typed = Fetched(spec.table or "the query's result", file)
-        writer = Writer(staging.store, staging.table, local, reading)
-        files, rejects = writer.write(lambda: convert_files([typed], reading, duck))
+        typed = FetchedObject(spec.table or "the query's result", file)
+        writer = SliceWriter(staging.store, staging.table, local, converter)
+        files, rejects = writer.write(lambda: convert_files([typed], converter, duck))
     part = Slice(key="all", recipe=recipe, files=files, rejected=sum(file.rows for file in rejects), rejects=rejects)
-    return table_columns(reading.findings, spec), part
+    return table_columns(converter.findings, spec), part

@@ -14,28 +14,28 @@ import pyarrow.parquet as pq
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.schema import literal, stored_schema
+from nyc_flows.read.inference.converter import RawRows, RowConverter, RowLocation, TypedRows
 from nyc_flows.read.inference.kinds import INTEGER_DIGITS, LARGEST_EXACT, LONG, STORED, TEXT, UNUSED, family_of
-from nyc_flows.read.inference.names import bind
-from nyc_flows.read.inference.reading import Cells, Converted, Place, Reading
-from nyc_flows.read.listing.source import Fetched
+from nyc_flows.read.inference.names import column_names
+from nyc_flows.read.listing.source import FetchedObject
 
 _BATCH_ROWS = 122_880
 
 
-def read_parquet(files: Iterable[Fetched], reading: Reading, duck: Duck) -> Iterator[Converted]:
+def read_parquet(files: Iterable[FetchedObject], converter: RowConverter, duck: Duck) -> Iterator[TypedRows]:
     described = [(file, _metadata(file)) for file in files]
     with duck.connect() as connection:
         for _, run in groupby(described, key=lambda item: item[1].schema):
             alike, metadata = zip(*run, strict=True)
             with _scan(alike) as scan:
                 try:
-                    yield from _read_alike(connection, scan, alike, metadata, reading)
+                    yield from _read_alike(connection, scan, alike, metadata, converter)
                 except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
                     others = f" or one of the {len(alike) - 1} objects after it" if len(alike) > 1 else ""
                     raise FlowsError(f"Cannot read {alike[0].key}{others}: {str(error).splitlines()[0]}") from None
 
 
-def _metadata(file: Fetched) -> pq.FileMetaData:
+def _metadata(file: FetchedObject) -> pq.FileMetaData:
     try:
         with file.path.open("rb") as stored:
             return pq.read_metadata(stored)
@@ -45,7 +45,7 @@ def _metadata(file: Fetched) -> pq.FileMetaData:
 
 
 @contextmanager
-def _scan(files: Sequence[Fetched]) -> Iterator[str]:
+def _scan(files: Sequence[FetchedObject]) -> Iterator[str]:
     """DuckDB takes a path for a pattern, and a key may hold any character, so it reads links."""
     with tempfile.TemporaryDirectory(prefix="nyc-flows-") as folder:
         links = [Path(folder, str(position)) for position in range(len(files))]
@@ -57,32 +57,33 @@ def _scan(files: Sequence[Fetched]) -> Iterator[str]:
 def _read_alike(
     connection: duckdb.DuckDBPyConnection,
     scan: str,
-    files: Sequence[Fetched],
+    files: Sequence[FetchedObject],
     metadata: Sequence[pq.FileMetaData],
-    reading: Reading,
-) -> Iterator[Converted]:
+    converter: RowConverter,
+) -> Iterator[TypedRows]:
     types = [column.type for column in stored_schema(connection.sql(f"FROM {scan}"))]
     fields = metadata[0].schema.to_arrow_schema()
-    names = bind(fields.names, reading.spec, files[0].key)
-    stored = dict(zip(reading.meet(names, files[0].key), types, strict=True))
-    _refuse_rounding(dict(zip(names, fields.types, strict=True)), reading, files[0].key)
+    names = column_names(fields.names, converter.spec, files[0].key)
+    stored = dict(zip(converter.note_header(names, files[0].key), types, strict=True))
+    _refuse_rounding(dict(zip(names, fields.types, strict=True)), converter, files[0].key)
     rows = f"{scan} AS _({', '.join(f'c{i}' for i in range(len(types)))})"
-    _learn_types(connection, rows, stored, reading, files[0].key)
-    checked = {column for column, type_ in stored.items() if _needs_check(type_, reading.declared.get(column))}
+    _learn_types(connection, rows, stored, converter, files[0].key)
+    checked = {column for column, type_ in stored.items() if _needs_check(type_, converter.declared.get(column))}
     casts = (
-        f"CAST(c{i} AS {TEXT if column in checked else reading.target(column).type})" for i, column in enumerate(stored)
+        f"CAST(c{i} AS {TEXT if column in checked else converter.target(column).type})"
+        for i, column in enumerate(stored)
     )
     counts = [(file.key, described.num_rows) for file, described in zip(files, metadata, strict=True)]
     done = 0
     for batch in connection.sql(f"SELECT {', '.join(casts)} FROM {rows}").to_arrow_reader(_BATCH_ROWS):
-        yield reading.convert(_cells(batch.rename_columns(list(stored)), checked, counts, done))
+        yield converter.convert(_cells(batch.rename_columns(list(stored)), checked, counts, done))
         done += len(batch)
 
 
-def _refuse_rounding(types: dict[str, pa.DataType], reading: Reading, key: str) -> None:
+def _refuse_rounding(types: dict[str, pa.DataType], converter: RowConverter, key: str) -> None:
     """DuckDB reads a decimal of more than 38 digits as a double."""
     for name, type_ in types.items():
-        if pa.types.is_decimal(type_) and type_.precision > 38 and reading.declared.get(name.lower()) != "DOUBLE":
+        if pa.types.is_decimal(type_) and type_.precision > 38 and converter.declared.get(name.lower()) != "DOUBLE":
             raise FlowsError(
                 f"Column '{name}' in {key} is a decimal of {type_.precision} digits, and a table holds up to 38. "
                 "Declare it as double under schema to round it."
@@ -90,9 +91,9 @@ def _refuse_rounding(types: dict[str, pa.DataType], reading: Reading, key: str) 
 
 
 def _learn_types(
-    connection: duckdb.DuckDBPyConnection, rows: str, stored: dict[str, str], reading: Reading, key: str
+    connection: duckdb.DuckDBPyConnection, rows: str, stored: dict[str, str], converter: RowConverter, key: str
 ) -> None:
-    inferred = {column: f"c{i}" for i, column in enumerate(stored) if column not in reading.declared}
+    inferred = {column: f"c{i}" for i, column in enumerate(stored) if column not in converter.declared}
     if not inferred:
         return
     probes = (
@@ -103,9 +104,9 @@ def _learn_types(
     )
     (answers,) = connection.execute(f"SELECT {', '.join(probes)} FROM {rows}").fetchall()
     for column, is_long in zip(inferred, answers, strict=True):
-        reading.learn(column, (UNUSED if is_long is None else STORED) + stored[column], key)
+        converter.learn(column, (UNUSED if is_long is None else STORED) + stored[column], key)
         if is_long:
-            reading.learn(column, LONG, key)
+            converter.learn(column, LONG, key)
 
 
 def _needs_check(stored: str, declared: str | None) -> bool:
@@ -117,15 +118,15 @@ def _needs_check(stored: str, declared: str | None) -> bool:
     return (family_of(stored), declared) not in (("number", "DOUBLE"), ("time", "TIMESTAMP"))
 
 
-def _cells(batch: pa.RecordBatch, checked: set[str], counts: Sequence[tuple[str, int]], done: int) -> Cells:
-    def locate(row: int) -> Place:
+def _cells(batch: pa.RecordBatch, checked: set[str], counts: Sequence[tuple[str, int]], done: int) -> RawRows:
+    def locate(row: int) -> RowLocation:
         raw = json.dumps(batch.slice(row, 1).to_pylist()[0], default=str, ensure_ascii=False)
         position = done + row
         for key, count in counts:
             if position < count:
-                return Place(key, position + 1, raw)
+                return RowLocation(key, position + 1, raw)
             position -= count
         raise FlowsError(f"{counts[0][0]} has more rows than its footer says.")
 
     texts = {column: batch[column] for column in batch.column_names if column in checked}
-    return Cells(len(batch), texts, locate, typed={c: batch[c] for c in batch.column_names if c not in checked})
+    return RawRows(len(batch), texts, locate, typed={c: batch[c] for c in batch.column_names if c not in checked})

@@ -11,7 +11,7 @@ from nyc_flows.read.inference.kinds import (
     MONTH_FIRST,
     STORED,
     TEXT,
-    Finding,
+    ColumnFindings,
     Findings,
     declared_types,
     family_of,
@@ -19,7 +19,7 @@ from nyc_flows.read.inference.kinds import (
     type_of,
     types_among,
 )
-from nyc_flows.read.origin import Origin
+from nyc_flows.read.slices.origin import SliceOrigin
 from nyc_flows.spec.read import ReadSpec
 
 MOST_COLUMNS = 5000
@@ -49,7 +49,7 @@ def refuse_conflicts(found: Findings, spec: ReadSpec) -> None:
             _refuse_unknown_order(finding)
 
 
-def table_notes(found: Findings, origins: Sequence[Origin], spec: ReadSpec) -> tuple[str, ...]:
+def table_notes(found: Findings, origins: Sequence[SliceOrigin], spec: ReadSpec) -> tuple[str, ...]:
     headers = {frozenset(names): key for origin in reversed(origins) for key, names in reversed(origin.headers)}
     notes = [
         *_absences(found, sorted((key, names) for names, key in headers.items()), spec),
@@ -61,7 +61,7 @@ def table_notes(found: Findings, origins: Sequence[Origin], spec: ReadSpec) -> t
     return tuple(notes)
 
 
-def _refuse_unlike_types(finding: Finding) -> None:
+def _refuse_unlike_types(finding: ColumnFindings) -> None:
     """Text can stand for any plain value. Two Parquet types with no text beside them must be of one family."""
     places = {kind: place for kind, place in finding.kinds.items() if types_among([kind])}
     has_text = TEXT in types_among(places)
@@ -76,7 +76,7 @@ def _refuse_unlike_types(finding: Finding) -> None:
             )
 
 
-def _refuse_unknown_order(finding: Finding) -> None:
+def _refuse_unknown_order(finding: ColumnFindings) -> None:
     name, kinds = finding
     fix = "Set date_format to dd/MM/yyyy or MM/dd/yyyy"
     if DAY_FIRST in kinds and MONTH_FIRST in kinds:

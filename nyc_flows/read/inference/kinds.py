@@ -31,7 +31,7 @@ _MARKS = frozenset({MISSING, LONG, DAY_FIRST, MONTH_FIRST, EITHER_ORDER})
 _INTERCHANGEABLE = ({*INTEGER_DIGITS, "FLOAT", "DOUBLE"}, {"DATE", "TIMESTAMP"})
 
 
-class Finding(NamedTuple):
+class ColumnFindings(NamedTuple):
     name: str
     kinds: dict[str, str]
     """For each kind, where it was first seen."""
@@ -41,11 +41,11 @@ class Finding(NamedTuple):
         return any(not kind.startswith(UNUSED) for kind in self.kinds)
 
 
-Findings = Mapping[str, Finding]
+Findings = Mapping[str, ColumnFindings]
 """By lower-case name, in the order that the columns first appear."""
 
 
-class Target(NamedTuple):
+class StoredColumn(NamedTuple):
     """How a slice holds a column."""
 
     name: str
@@ -53,11 +53,11 @@ class Target(NamedTuple):
     day_first: bool = False
 
 
-def unite(all_findings: Iterable[Findings]) -> dict[str, Finding]:
-    united: dict[str, Finding] = {}
+def unite(all_findings: Iterable[Findings]) -> dict[str, ColumnFindings]:
+    united: dict[str, ColumnFindings] = {}
     for findings in all_findings:
         for key, (name, kinds) in findings.items():
-            known = united.setdefault(key, Finding(name, {})).kinds
+            known = united.setdefault(key, ColumnFindings(name, {})).kinds
             known.update(kinds | known)
     return united
 
@@ -66,13 +66,15 @@ def declared_types(spec: ReadSpec) -> dict[str, str]:
     return {name.lower(): type_ for name, type_ in spec.columns.items()}
 
 
-def target_of(own: Finding, others: Finding | None, declared: str | None) -> Target:
+def target_of(own: ColumnFindings, others: ColumnFindings | None, declared: str | None) -> StoredColumn:
     """How to hold a slice's column, given what the rest of the table has in it."""
     kinds = {*own.kinds, *(others.kinds if others else ())}
-    return Target((others or own).name, declared or type_of(kinds), EITHER_ORDER in own.kinds and DAY_FIRST in kinds)
+    return StoredColumn(
+        (others or own).name, declared or type_of(kinds), EITHER_ORDER in own.kinds and DAY_FIRST in kinds
+    )
 
 
-def targets_of(own: Findings, others: Findings, declared: Mapping[str, str]) -> dict[str, Target]:
+def targets_of(own: Findings, others: Findings, declared: Mapping[str, str]) -> dict[str, StoredColumn]:
     """The columns of a slice's files. One with no values is left out, so that its type is free to change."""
     keys = [key for key, finding in own.items() if finding.has_values or key in declared] or list(own)[:1]
     return {key: target_of(own[key], others.get(key), declared.get(key)) for key in keys}

@@ -8,7 +8,7 @@ from nyc_flows.read.inference.drift import refuse_many_columns
 from nyc_flows.spec.read import ReadSpec
 
 
-def bind(header: Sequence[str], spec: ReadSpec, key: str) -> tuple[str, ...]:
+def column_names(header: Sequence[str], spec: ReadSpec, key: str) -> tuple[str, ...]:
     """Trimmed, distinct and renamed, and in the letter case of `schema` where that has them."""
     refuse_many_columns(len(header), key)
     renames = {old.lower(): new for old, new in spec.rename.items()}

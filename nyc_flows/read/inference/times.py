@@ -27,14 +27,14 @@ _CLOCK = re.compile(
 )
 
 
-class Moment(NamedTuple):
+class ParsedTime(NamedTuple):
     kinds: tuple[str, ...]
     value: datetime
     """In UTC if the text has a zone. With the month first if it could be either."""
     day_first: datetime
 
 
-def read_moment(text: str, formats: tuple[str, ...]) -> Moment | None:
+def read_time(text: str, formats: tuple[str, ...]) -> ParsedTime | None:
     """`formats` come first, and settle the order of day and month for the other spellings too."""
     for format_ in formats:
         with suppress(ValueError, OverflowError):
@@ -54,10 +54,10 @@ def puts_day_first(format_: str) -> bool:
     return bool(re.search("%d.*%m", format_))
 
 
-def _moment(value: datetime, day_first: datetime, has_clock: bool, order: tuple[str, ...] = ()) -> Moment:
+def _moment(value: datetime, day_first: datetime, has_clock: bool, order: tuple[str, ...] = ()) -> ParsedTime:
     if value.tzinfo is None:
-        return Moment(("TIMESTAMP" if has_clock else "DATE", *order), value, day_first)
-    return Moment((ZONED, *order), *(moment.astimezone(UTC).replace(tzinfo=None) for moment in (value, day_first)))
+        return ParsedTime(("TIMESTAMP" if has_clock else "DATE", *order), value, day_first)
+    return ParsedTime((ZONED, *order), *(moment.astimezone(UTC).replace(tzinfo=None) for moment in (value, day_first)))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, time
 from decimal import Context, Decimal
 from typing import Any
 
-from nyc_flows.read.inference.kinds import MISSING, TEXT, ZONED, Target, decimal_digits, family_of
+from nyc_flows.read.inference.kinds import MISSING, TEXT, ZONED, StoredColumn, decimal_digits, family_of
 from nyc_flows.read.inference.numbers import read_number
-from nyc_flows.read.inference.times import Moment, puts_day_first, read_moment
+from nyc_flows.read.inference.times import ParsedTime, puts_day_first, read_time
 
 MISSING_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 
@@ -17,7 +17,7 @@ _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INTEGER": 31, "BIGINT": 63}
 _LARGEST = {"FLOAT": 3.4028234e38, "DOUBLE": math.inf}
 _EXACT = Context(prec=80)
 
-Parsed = tuple[tuple[str, ...], Any]
+ParsedText = tuple[tuple[str, ...], Any]
 """A text's kinds, and its value where it is not plain text."""
 
 
@@ -26,7 +26,7 @@ class MisfitError(Exception):
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ValueSpelling:
     """How an object writes its values."""
 
     marks: str = "."
@@ -39,7 +39,7 @@ class Spelling:
         return not any(format_.startswith("%Y") and puts_day_first(format_) for format_ in self.formats)
 
 
-def parse(text: str, spelling: Spelling, declared: str | None) -> Parsed:
+def parse(text: str, spelling: ValueSpelling, declared: str | None) -> ParsedText:
     text = text.strip()
     word = text.lower()
     if word in MISSING_WORDS:
@@ -49,17 +49,17 @@ def parse(text: str, spelling: Spelling, declared: str | None) -> Parsed:
     wants_time = declared in ("DATE", "TIMESTAMP", ZONED)
     if not wants_time and ":" not in text and (number := read_number(text, spelling.marks)):
         return number[1], number[0]
-    if moment := read_moment(text, spelling.formats):
+    if moment := read_time(text, spelling.formats):
         return moment.kinds, moment
     return (TEXT,), None
 
 
-def fit(parsed: Parsed, target: Target) -> Any:
+def fit(parsed: ParsedText, target: StoredColumn) -> Any:
     """The value as the type holds it. Raises MisfitError where that would change it."""
     kinds, value = parsed
     if kinds[0] == MISSING:
         return None
-    if isinstance(value, Moment) and family_of(target.type) == "time":
+    if isinstance(value, ParsedTime) and family_of(target.type) == "time":
         return _fit_moment(value.day_first if target.day_first else value.value, target.type)
     if isinstance(value, Decimal) and family_of(target.type) == "number":
         return _fit_number(value, target.type)

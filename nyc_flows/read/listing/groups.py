@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from nyc_flows.read.listing.keys import month_of
-from nyc_flows.read.listing.source import Listed
+from nyc_flows.read.listing.source import ListedObject
 
 SMALL_BYTES = 4 << 20
 FEW_OBJECTS = 8
@@ -15,10 +15,10 @@ GROUP_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
-class Group:
+class ObjectGroup:
     """The objects of one slice, by key, all of one month or all of none."""
 
-    objects: tuple[Listed, ...]
+    objects: tuple[ListedObject, ...]
 
     @property
     def key(self) -> str:
@@ -29,24 +29,24 @@ class Group:
         return month_of(self.key)
 
 
-def group_objects(objects: Iterable[Listed]) -> list[Group]:
-    alone: list[Listed] = []
-    small: dict[str | None, list[Listed]] = defaultdict(list)
+def group_objects(objects: Iterable[ListedObject]) -> list[ObjectGroup]:
+    alone: list[ListedObject] = []
+    small: dict[str | None, list[ListedObject]] = defaultdict(list)
     for listed in sorted(objects):
         (small[month_of(listed.key)] if listed.size < SMALL_BYTES else alone).append(listed)
-    groups: list[Group] = []
+    groups: list[ObjectGroup] = []
     for of_month in small.values():
         if len(of_month) <= FEW_OBJECTS:
             alone += of_month
         else:
             groups += _split(of_month, [_rank(listed.key) for listed in of_month])
-    return sorted([*groups, *(Group((listed,)) for listed in alone)], key=lambda group: group.key)
+    return sorted([*groups, *(ObjectGroup((listed,)) for listed in alone)], key=lambda group: group.key)
 
 
-def _split(objects: list[Listed], ranks: list[bytes]) -> Iterator[Group]:
+def _split(objects: list[ListedObject], ranks: list[bytes]) -> Iterator[ObjectGroup]:
     """Cuts at the key of lowest rank, which stays where it is when other objects come and go."""
     if len(objects) <= GROUP_OBJECTS and sum(listed.size for listed in objects) <= GROUP_BYTES:
-        yield Group(tuple(objects))
+        yield ObjectGroup(tuple(objects))
         return
     cut = ranks.index(min(ranks[1:]), 1)
     yield from _split(objects[:cut], ranks[:cut])

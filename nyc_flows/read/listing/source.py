@@ -36,7 +36,7 @@ _START_BYTES = 8 << 20
 _RECENT_MONTHS = 6
 
 
-class Listed(NamedTuple):
+class ListedObject(NamedTuple):
     """An object at one version."""
 
     key: str
@@ -44,19 +44,19 @@ class Listed(NamedTuple):
     version: str
 
 
-class Fetched(NamedTuple):
+class FetchedObject(NamedTuple):
     key: str
     path: Path
 
 
 @dataclass(frozen=True)
-class Source:
+class ObjectSource:
     connection: ConnectionSpec
     spec: ReadSpec
     own: Container[str] = ()
     """Keys that its own rows were written to."""
 
-    def listing(self, loaded: Collection[str] = ()) -> list[Listed]:
+    def listing(self, loaded: Collection[str] = ()) -> list[ListedObject]:
         """The wanted objects, by key. A web server without a `loaded` key fails, since that may be an outage."""
         place = self._place
         found, others = (self._published(place, loaded), []) if isinstance(place, WebServer) else self._matching(place)
@@ -68,16 +68,16 @@ class Source:
             )
         if garbled := [entry.key for entry in found if not _is_text(entry.key)]:
             raise FlowsError(f"The name of the file {os.fsencode(place.url(garbled[0]))!r} is not UTF-8. Rename it.")
-        return [Listed(*entry[:3]) for entry in found]
+        return [ListedObject(*entry[:3]) for entry in found]
 
     @contextmanager
-    def fetched(self, objects: Sequence[Listed]) -> Iterator[list[Fetched]]:
+    def fetched(self, objects: Sequence[ListedObject]) -> Iterator[list[FetchedObject]]:
         """Local files, good until the block ends. Raises ConflictError there unless they were the listed versions."""
         place = self._place
         with tempfile.TemporaryDirectory(prefix="nyc-flows-") as scratch:
 
-            def fetch(listed: Listed) -> Fetched:
-                return Fetched(listed.key, place.fetch(listed.key, Path(scratch)))
+            def fetch(listed: ListedObject) -> FetchedObject:
+                return FetchedObject(listed.key, place.fetch(listed.key, Path(scratch)))
 
             try:
                 with ThreadPoolExecutor(_DOWNLOADS) as pool:
@@ -93,19 +93,19 @@ class Source:
         self._confirm(objects)
 
     @contextmanager
-    def started(self, objects: Sequence[Listed]) -> Iterator[list[Fetched]]:
+    def started(self, objects: Sequence[ListedObject]) -> Iterator[list[FetchedObject]]:
         """Like `fetched`, where the first lines will do and the version does not matter."""
         with tempfile.TemporaryDirectory(prefix="nyc-flows-") as scratch, ThreadPoolExecutor(_DOWNLOADS) as pool:
             yield list(pool.map(lambda listed: self._start(listed, Path(scratch)), objects))
 
-    def _start(self, listed: Listed, scratch: Path) -> Fetched:
+    def _start(self, listed: ListedObject, scratch: Path) -> FetchedObject:
         place, key = self._place, listed.key
         is_plain = format_of(key, self.spec) != "parquet" and not compression_of(key) and self.spec.encoding == "utf-8"
         if not (isinstance(place, Bucket | WebServer) and is_plain and listed.size > _START_BYTES):
-            return Fetched(key, place.fetch(key, scratch))
+            return FetchedObject(key, place.fetch(key, scratch))
         data, path = place.read_start(key, _START_BYTES), scratch / uuid.uuid4().hex
         path.write_bytes(data[: data.rfind(b"\n") + 1] or data)
-        return Fetched(key, path)
+        return FetchedObject(key, path)
 
     @property
     def _place(self) -> Objects | WebServer:
@@ -157,7 +157,7 @@ class Source:
         is_recent = month_number(this_month()) - month_number(month) <= _RECENT_MONTHS
         return is_recent or (self.spec.months.end is None and "" < newest < month)
 
-    def _confirm(self, objects: Sequence[Listed]) -> None:
+    def _confirm(self, objects: Sequence[ListedObject]) -> None:
         place, keys = self._place, [listed.key for listed in objects]
         if isinstance(place, WebServer):
             entries = [answer for key in keys if isinstance(answer := _ask(place, key), Entry)]

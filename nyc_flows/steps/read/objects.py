@@ -9,33 +9,33 @@ from nyc_flows.model.plan import Plan
 from nyc_flows.model.schema import Schema
 from nyc_flows.read.inference.drift import refuse_conflicts, table_columns, table_notes
 from nyc_flows.read.inference.kinds import Findings, casts_exactly, declared_types, targets_of, unite
-from nyc_flows.read.listing.changes import Changes
 from nyc_flows.read.listing.keys import month_of
 from nyc_flows.read.listing.own_files import own_files
-from nyc_flows.read.listing.source import Source
-from nyc_flows.read.origin import Origin, objects_of, origin_of, stamp_of
+from nyc_flows.read.listing.source import ObjectSource
 from nyc_flows.read.settings import SETTINGS_CHANGED, parsing_digest
-from nyc_flows.read.tasks import Parse, Recast, Work, carry_out
+from nyc_flows.read.slices.changes import ListingChanges
+from nyc_flows.read.slices.origin import SliceOrigin, objects_of, origin_of, stamp_of
+from nyc_flows.read.slices.tasks import ParseTask, ReadTask, RecastTask, run_tasks
 from nyc_flows.steps.read.step import ReadStep
 from nyc_flows.steps.step import ComputedTable
 
 
-class ObjectReadStep(ReadStep[Changes, Changes]):
+class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
     """It observes the listing beside the table's slices, and its work is the difference between the two."""
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> ObjectSource:
         project, read = self.context.project, self.component
-        return Source(project.connection(read.spec.connection), read.spec, own_files(project, read))
+        return ObjectSource(project.connection(read.spec.connection), read.spec, own_files(project, read))
 
-    def observe_source(self) -> Changes:
+    def observe_source(self) -> ListingChanges:
         options = self.context.options
         slices = self.previous.slices if self.previous and not options.full else ()
         listing = self.source.listing({listed.key for part in slices for listed in objects_of(part)})
         parsing = parsing_digest(self.context.project, self.component)
-        return Changes(parsing, listing, self.previous, options.months, options.full, self.needs_order)
+        return ListingChanges(parsing, listing, self.previous, options.months, options.full, self.needs_order)
 
-    def plan_sync(self, observation: Changes) -> Plan[Changes]:
+    def plan_sync(self, observation: ListingChanges) -> Plan[ListingChanges]:
         changes, source = observation, self.source_digest()
         goal = digest(source, list(changes.groups))
         if not changes.is_empty:
@@ -45,7 +45,7 @@ class ObjectReadStep(ReadStep[Changes, Changes]):
             return Plan((SETTINGS_CHANGED,), 0, goal, record_only=True, work=changes)
         return Plan(goal=goal)
 
-    def execute(self, plan: Plan[Changes]) -> ComputedTable:
+    def execute(self, plan: Plan[ListingChanges]) -> ComputedTable:
         assert plan.work
         changes, slices, computed = self._parse_until_types_agree(plan.work)
         content = self._content(changes, list(slices.values()))
@@ -56,11 +56,11 @@ class ObjectReadStep(ReadStep[Changes, Changes]):
         return ComputedTable(content, computed, changes.reasons(), months)
 
     def sample(self, rows: int) -> Content:
-        from nyc_flows.read.sample import sample_objects
+        from nyc_flows.read.slices.sample import sample_objects
 
         return sample_objects(self.source, self.component, self.staging.store, rows)
 
-    def _parse_until_types_agree(self, changes: Changes) -> tuple[Changes, dict[str, Slice], int]:
+    def _parse_until_types_agree(self, changes: ListingChanges) -> tuple[ListingChanges, dict[str, Slice], int]:
         """Parses what is new in the types known so far, then repairs the slices whose types turn out otherwise.
 
         Gives the changes that were made in the end, the table's slices by stamp, and how many were computed.
@@ -72,19 +72,19 @@ class ObjectReadStep(ReadStep[Changes, Changes]):
             slices = {stamp: known[stamp] for stamp in changes.groups if stamp in known}
             found = unite(origin_of(part).findings for part in slices.values())
             unparsed = {stamp: group for stamp, group in changes.groups.items() if stamp not in slices}
-            work: list[Work] = [Parse(self.source, group, stamp, {}) for stamp, group in unparsed.items()]
+            work: list[ReadTask] = [ParseTask(self.source, group, stamp, {}) for stamp, group in unparsed.items()]
             if not work:
                 refuse_conflicts(found, self.component.spec)
                 work = [repair for part in slices.values() if (repair := self._repair(part, found))]
             if not work:
                 return changes, slices, len(computed.keys() & slices.keys())
             # An object of a month that was to stay as last seen can be read again only as it is now.
-            wider = changes.including(piece.group.key for piece in work if isinstance(piece, Parse))
+            wider = changes.including(piece.group.key for piece in work if isinstance(piece, ParseTask))
             if wider.months == changes.months:
-                computed |= {stamp_of(part): part for part in carry_out(self.engine, self.staging, work, found)}
+                computed |= {stamp_of(part): part for part in run_tasks(self.engine, self.staging, work, found)}
             changes = wider
 
-    def _repair(self, part: Slice, found: Findings) -> Work | None:
+    def _repair(self, part: Slice, found: Findings) -> ReadTask | None:
         """The work that gives a slice the types which the whole table calls for, or None if it has them."""
         origin, spec = origin_of(part), self.component.spec
         held, wanted = origin.targets, targets_of(origin.findings, found, declared_types(spec))
@@ -93,20 +93,20 @@ class ObjectReadStep(ReadStep[Changes, Changes]):
         if all(
             casts_exactly(held[key].type, t.type) and held[key].day_first == t.day_first for key, t in wanted.items()
         ):
-            return Recast(part, wanted)
-        return Parse(self.source, origin.group, origin.stamp, origin.findings)
+            return RecastTask(part, wanted)
+        return ParseTask(self.source, origin.group, origin.stamp, origin.findings)
 
-    def _has_leftover_column(self, part: Slice, origin: Origin, columns: Schema) -> bool:
+    def _has_leftover_column(self, part: Slice, origin: SliceOrigin, columns: Schema) -> bool:
         """A file kept for its equal rows may have an empty column that its objects have lost, and that is retyped."""
         changed = [name for name, _ in set(self.previous.columns) - set(columns)] if self.previous else []
         leftovers = [name for name in changed if name.lower() not in origin.targets]
         return any(name in file.stats for file in part.files for name in leftovers)
 
-    def _content(self, changes: Changes, slices: Sequence[Slice]) -> Content:
+    def _content(self, changes: ListingChanges, slices: Sequence[Slice]) -> Content:
         origins = [origin_of(part) for part in slices]
         found: Findings = unite(origin.findings for origin in origins)
         if changes.borrows_columns:
-            from nyc_flows.read.sample import sample_findings
+            from nyc_flows.read.slices.sample import sample_findings
 
             found = sample_findings(self.source, changes.listing)
         return Content(

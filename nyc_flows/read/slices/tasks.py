@@ -11,10 +11,10 @@ from nyc_flows.engines.engine import Engine
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import Slice
 from nyc_flows.model.schema import Column, select_as
-from nyc_flows.read.inference.kinds import Findings, Target, unite
-from nyc_flows.read.listing.groups import Group
-from nyc_flows.read.listing.source import Source
-from nyc_flows.read.origin import Origin, origin_of
+from nyc_flows.read.inference.kinds import Findings, StoredColumn, unite
+from nyc_flows.read.listing.groups import ObjectGroup
+from nyc_flows.read.listing.source import ObjectSource
+from nyc_flows.read.slices.origin import SliceOrigin, origin_of
 from nyc_flows.store.staging import Staging
 from nyc_flows.store.store import scan
 
@@ -25,18 +25,18 @@ _BYTES_PER_ROW = 50
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _TaskContext:
     staging: Staging
     duck: Duck
     connection: "DuckDBPyConnection"
 
 
 @dataclass(frozen=True)
-class Parse:
+class ParseTask:
     """Reads a group's objects, in the types that they and the rest of the table call for."""
 
-    source: Source
-    group: Group
+    source: ObjectSource
+    group: ObjectGroup
     stamp: str
     known: Findings
     """What an earlier reading found in these very objects."""
@@ -45,57 +45,59 @@ class Parse:
     def rows(self) -> int:
         return sum(listed.size for listed in self.group.objects) // _BYTES_PER_ROW
 
-    def run(self, bench: _Bench, others: Findings) -> Slice:
-        from nyc_flows.read.formats.parse import Writer, convert_files
-        from nyc_flows.read.inference.reading import Reading
+    def run(self, context: _TaskContext, others: Findings) -> Slice:
+        from nyc_flows.read.inference.converter import RowConverter
+        from nyc_flows.read.slices.writer import SliceWriter, convert_files
 
-        reading = Reading(self.source.spec, others, unite([self.known]))
-        writer = Writer(bench.staging.store, bench.staging.table, bench.connection, reading)
+        converter = RowConverter(self.source.spec, others, unite([self.known]))
+        writer = SliceWriter(context.staging.store, context.staging.table, context.connection, converter)
         try:
             with self.source.fetched(self.group.objects) as files:
-                rows, rejects = writer.write(lambda: convert_files(files, reading, bench.duck))
+                rows, rejects = writer.write(lambda: convert_files(files, converter, context.duck))
         except OSError as error:
             raise FlowsError(f"Cannot load {self.group.key}: {error.strerror or error}.") from None
-        notes = [f"The header of {key} is below {n} line(s) of title, left out." for n, key in reading.titles.items()]
-        headers = list(reading.headers.values())
-        return Origin(self.stamp, self.group, reading.findings, headers, reading.targets, notes).slice(rows, rejects)
+        notes = [f"The header of {key} is below {n} line(s) of title, left out." for n, key in converter.titles.items()]
+        headers = list(converter.headers.values())
+        return SliceOrigin(self.stamp, self.group, converter.findings, headers, converter.targets, notes).slice(
+            rows, rejects
+        )
 
 
 @dataclass(frozen=True)
-class Recast:
+class RecastTask:
     """Gives a stored slice other types or another letter case, without its objects."""
 
     part: Slice
-    targets: dict[str, Target]
+    targets: dict[str, StoredColumn]
 
     @property
     def rows(self) -> int:
         return self.part.rows
 
-    def run(self, bench: _Bench, others: Findings) -> Slice:
-        origin, store, files = origin_of(self.part), bench.staging.store, self.part.files
+    def run(self, context: _TaskContext, others: Findings) -> Slice:
+        origin, store, files = origin_of(self.part), context.staging.store, self.part.files
         held = tuple(Column(*origin.targets[key][:2]) for key in self.targets)
         wanted = tuple(Column(*target[:2]) for target in self.targets.values())
         if files:
-            with store.local(files) as paths, store.draft(bench.staging.table) as draft:
-                files = draft.write(bench.connection, select_as(wanted, scan(paths, held)))
+            with store.local(files) as paths, store.draft(context.staging.table) as draft:
+                files = draft.write(context.connection, select_as(wanted, scan(paths, held)))
         recast = replace(origin, targets=self.targets).slice(files, self.part.rejects)
         return recast.model_copy(update={"reordered": self.part.reordered})
 
 
-Work = Parse | Recast
+ReadTask = ParseTask | RecastTask
 
 
-def carry_out(engine: Engine, staging: Staging, work: Sequence[Work], others: Findings) -> list[Slice]:
+def run_tasks(engine: Engine, staging: Staging, work: Sequence[ReadTask], others: Findings) -> list[Slice]:
     """`others` is what the table's other slices hold."""
     tasks = [partial(_run_batch, staging, batch, others) for batch in batches(work, lambda piece: piece.rows)]
     return [part for parts in engine.run(tasks) for part in parts]
 
 
-def _run_batch(staging: Staging, work: Sequence[Work], others: Findings, duck: Duck) -> list[Slice]:
+def _run_batch(staging: Staging, work: Sequence[ReadTask], others: Findings, duck: Duck) -> list[Slice]:
     done = []
     with replace(duck, shares_cores=True).connect() as connection:
         for piece in work:
-            done.append(staging.keep(piece.run(_Bench(staging, duck, connection), others)))
+            done.append(staging.keep(piece.run(_TaskContext(staging, duck, connection), others)))
             others = unite([others, origin_of(done[-1]).findings])
     return done

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.read.listing.keys import compression_of
-from nyc_flows.read.listing.source import Fetched
+from nyc_flows.read.listing.source import FetchedObject
 
 LONGEST_LINE = 16 << 20
 MOST_EXPANSION = 250
@@ -32,7 +32,7 @@ _SIGNATURES = {
 }
 
 
-class Chunk(NamedTuple):
+class TextChunk(NamedTuple):
     key: str
     line: int
     """The number of its first line."""
@@ -46,13 +46,13 @@ class Chunk(NamedTuple):
             place = f"{self.key} line {self.line + _count_lines(self.data[: error.start])}"
             raise _undecodable(place, "utf-8") from None
 
-    def cut(self, lines: int) -> tuple["Chunk", "Chunk"]:
+    def cut(self, lines: int) -> tuple["TextChunk", "TextChunk"]:
         """That many lines, and the rest."""
         size = sum(map(len, self.data.splitlines(keepends=True)[:lines]))
-        return self._replace(data=self.data[:size]), Chunk(self.key, self.line + lines, self.data[size:])
+        return self._replace(data=self.data[:size]), TextChunk(self.key, self.line + lines, self.data[size:])
 
 
-def read_chunks(file: Fetched, encoding: str) -> Iterator[Chunk]:
+def read_chunks(file: FetchedObject, encoding: str) -> Iterator[TextChunk]:
     line, rest, previous = 1, b"", b""
     for data in _read_bytes(file, encoding):
         line += _count_lines(previous)
@@ -63,12 +63,12 @@ def read_chunks(file: Fetched, encoding: str) -> Iterator[Chunk]:
         if len(rest) > LONGEST_LINE:
             raise FlowsError(f"{file.key} line {line} is longer than the limit of {LONGEST_LINE >> 20} MB.")
         if previous:
-            yield Chunk(file.key, line, previous)
+            yield TextChunk(file.key, line, previous)
     if rest:
-        yield Chunk(file.key, line + _count_lines(previous), rest + b"\n")
+        yield TextChunk(file.key, line + _count_lines(previous), rest + b"\n")
 
 
-def _read_bytes(file: Fetched, encoding: str) -> Iterator[bytes]:
+def _read_bytes(file: FetchedObject, encoding: str) -> Iterator[bytes]:
     compression = compression_of(file.key)
     try:
         with file.path.open("rb") as stored:

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.read.inference.columns import Texts
 from nyc_flows.read.inference.drift import refuse_many_columns
 from nyc_flows.read.inference.kinds import (
     DAY_FIRST,
@@ -18,9 +17,9 @@ from nyc_flows.read.inference.kinds import (
     MISSING,
     MONTH_FIRST,
     TEXT,
-    Finding,
+    ColumnFindings,
     Findings,
-    Target,
+    StoredColumn,
     declared_types,
     family_of,
     target_of,
@@ -28,7 +27,8 @@ from nyc_flows.read.inference.kinds import (
     types_among,
 )
 from nyc_flows.read.inference.numbers import UnknownMarkError
-from nyc_flows.read.inference.values import Spelling
+from nyc_flows.read.inference.text_column import TextColumn
+from nyc_flows.read.inference.values import ValueSpelling
 from nyc_flows.spec.read import ReadSpec
 
 _ORDERS = (DAY_FIRST, MONTH_FIRST, EITHER_ORDER)
@@ -38,7 +38,7 @@ _HINTS = {
 }
 
 
-class Place(NamedTuple):
+class RowLocation(NamedTuple):
     """Where a row is, and its text there."""
 
     key: str
@@ -49,36 +49,36 @@ class Place(NamedTuple):
         return f"{self.key} line {self.line}"
 
 
-class Fault(NamedTuple):
+class RowError(NamedTuple):
     reason: str
     fix: str = "Correct the line."
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawRows:
     """Rows as they were split, by lower-case column name."""
 
     rows: int
     texts: Mapping[str, pa.Array]
-    locate: Callable[[int], Place]
+    locate: Callable[[int], RowLocation]
     marks: str = "."
-    faults: Mapping[int, Fault] = field(default_factory=dict)
+    errors: Mapping[int, RowError] = field(default_factory=dict)
     """Rows that are malformed as a whole. They have no say in any column's type."""
     typed: Mapping[str, pa.Array] = field(default_factory=dict)
 
 
-class Converted(NamedTuple):
+class TypedRows(NamedTuple):
     table: pa.Table
     """By lower-case name, in the types that `Reading.targets` gives at that moment."""
     rejects: Sequence[tuple[str, int, str, str]] = ()
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowConverter:
     spec: ReadSpec
     others: Findings
     """What the rest of the table is known to hold."""
-    findings: dict[str, Finding] = field(default_factory=dict)
+    findings: dict[str, ColumnFindings] = field(default_factory=dict)
     headers: dict[frozenset[str], tuple[str, list[str]]] = field(default_factory=dict)
     titles: dict[int, str] = field(default_factory=dict)
     """By how many lines were taken for a title, the first such object."""
@@ -88,16 +88,16 @@ class Reading:
         return declared_types(self.spec)
 
     @property
-    def targets(self) -> dict[str, Target]:
+    def targets(self) -> dict[str, StoredColumn]:
         return targets_of(self.findings, self.others, self.declared)
 
-    def target(self, column: str) -> Target:
+    def target(self, column: str) -> StoredColumn:
         return target_of(self.findings[column], self.others.get(column), self.declared.get(column))
 
-    def spelling(self, marks: str) -> Spelling:
-        return Spelling(marks, tuple(filter(None, (self.spec.timestamp_format, self.spec.date_format))))
+    def spelling(self, marks: str) -> ValueSpelling:
+        return ValueSpelling(marks, tuple(filter(None, (self.spec.timestamp_format, self.spec.date_format))))
 
-    def meet(self, names: Sequence[str], key: str) -> list[str]:
+    def note_header(self, names: Sequence[str], key: str) -> list[str]:
         """Notes the columns of the object `key`, named as `bind` names them, and gives their lower-case names."""
         columns = [name.lower() for name in names]
         if frozenset(columns) not in self.headers:
@@ -108,39 +108,41 @@ class Reading:
 
     def add(self, names: Iterable[str]) -> None:
         for name in names:
-            self.findings.setdefault(name.lower(), Finding(name, {}))
+            self.findings.setdefault(name.lower(), ColumnFindings(name, {}))
 
     def learn(self, column: str, kind: str, place: str) -> None:
         self.findings[column].kinds.setdefault(kind, place)
 
-    def convert(self, cells: Cells) -> Converted:
-        faults = {row: [fault] for row, fault in cells.faults.items()}
+    def convert(self, cells: RawRows) -> TypedRows:
+        errors = {row: [error] for row, error in cells.errors.items()}
         columns = dict(cells.typed)
         for column, array in cells.texts.items():
             columns[column], misfits = self._convert_column(column, array, cells)
             for row in misfits:
-                if row not in cells.faults:
-                    faults.setdefault(row, []).append(self._misfit(column, array[row].as_py()))
+                if row not in cells.errors:
+                    errors.setdefault(row, []).append(self._misfit(column, array[row].as_py()))
         table = pa.table(columns or {"": pa.nulls(cells.rows)})
-        if not faults:
-            return Converted(table)
+        if not errors:
+            return TypedRows(table)
         if self.spec.mode == "failfast":
-            reason, fix = faults[min(faults)][0]
+            reason, fix = errors[min(errors)][0]
             keep_going = "To go on past such rows, set mode to permissive or dropmalformed."
-            raise FlowsError(f"{cells.locate(min(faults))}: {reason}. {fix} {keep_going}")
+            raise FlowsError(f"{cells.locate(min(errors))}: {reason}. {fix} {keep_going}")
         if self.spec.mode == "dropmalformed":
-            table = table.filter(_without(faults, cells.rows))
-        reasons = {row: "; ".join(fault.reason for fault in faults[row]) for row in sorted(faults)}
-        return Converted(table, [(*cells.locate(row), reason) for row, reason in reasons.items()])
+            table = table.filter(_without(errors, cells.rows))
+        reasons = {row: "; ".join(error.reason for error in errors[row]) for row in sorted(errors)}
+        return TypedRows(table, [(*cells.locate(row), reason) for row, reason in reasons.items()])
 
-    def _convert_column(self, column: str, array: pa.Array, cells: Cells) -> tuple[pa.Array, list[int]]:
-        texts = sound = Texts(array, self.spelling(cells.marks), self.declared.get(column))
-        if cells.faults:
-            sound = Texts(pc.if_else(_without(cells.faults, cells.rows), array, None), texts.spelling, texts.declared)
+    def _convert_column(self, column: str, array: pa.Array, cells: RawRows) -> tuple[pa.Array, list[int]]:
+        texts = sound = TextColumn(array, self.spelling(cells.marks), self.declared.get(column))
+        if cells.errors:
+            sound = TextColumn(
+                pc.if_else(_without(cells.errors, cells.rows), array, None), texts.spelling, texts.declared
+            )
         try:
             self._learn_from(column, sound, cells)
             if texts is not sound and array.null_count < sound.array.null_count:
-                self.learn(column, MISSING, cells.locate(min(cells.faults)).key)
+                self.learn(column, MISSING, cells.locate(min(cells.errors)).key)
             return texts.values(self.target(column))
         except UnknownMarkError as error:
             place = cells.locate(pc.index(pc.match_substring(array, str(error)), True).as_py())
@@ -149,7 +151,7 @@ class Reading:
                 "separator. Set decimal to '.' or ','."
             ) from None
 
-    def _learn_from(self, column: str, texts: Texts, cells: Cells) -> None:
+    def _learn_from(self, column: str, texts: TextColumn, cells: RawRows) -> None:
         known = self.findings[column].kinds
         if texts.declared and family_of(texts.declared) != "time":
             return
@@ -160,10 +162,10 @@ class Reading:
             stands_out = kind in _ORDERS or (kind == TEXT and types_among(known))
             self.learn(column, kind, f"{place} ({_excerpt(texts.array[row].as_py())})" if stands_out else place.key)
 
-    def _misfit(self, column: str, text: str) -> Fault:
+    def _misfit(self, column: str, text: str) -> RowError:
         name, type_, _ = self.target(column)
         hint = _HINTS.get(family_of(type_), "Correct it, or declare another type.")
-        return Fault(f"column '{name}' is {type_}, which cannot hold {_excerpt(text)}", hint)
+        return RowError(f"column '{name}' is {type_}, which cannot hold {_excerpt(text)}", hint)
 
 
 def _without(rows: Iterable[int], count: int) -> pa.Array:

@@ -4,9 +4,9 @@ import re
 from itertools import islice
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.read.formats.chunks import Chunk
-from nyc_flows.read.formats.layout import Layout
-from nyc_flows.read.formats.records import is_value, kind_of, split_records
+from nyc_flows.read.formats.csv.layout import CsvLayout
+from nyc_flows.read.formats.csv.records import is_value, kind_of, split_records
+from nyc_flows.read.formats.text import TextChunk
 from nyc_flows.read.inference.kinds import MISSING, TEXT
 
 # Enough for a column that is mostly empty to show its kind.
@@ -14,7 +14,7 @@ _SAMPLE_RECORDS = 100
 _SAMPLE_BYTES = 64 << 10
 
 
-def refuse_doubtful_header(body: Chunk, layout: Layout) -> None:
+def refuse_doubtful_header(body: TextChunk, layout: CsvLayout) -> None:
     """`body` is the start of what follows the header."""
     field_of_digits = rf"[^\n\r]*?(?:^|{re.escape(layout.delimiter)})[\" ]*-?\d".encode()
     starts_with_values = is_value(layout.names[0])

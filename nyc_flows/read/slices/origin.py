@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import DataFile, ParsedColumn, ParsedObjects, Slice
-from nyc_flows.read.inference.kinds import Finding, Findings, Target
-from nyc_flows.read.listing.groups import Group
-from nyc_flows.read.listing.source import Listed
+from nyc_flows.read.inference.kinds import ColumnFindings, Findings, StoredColumn
+from nyc_flows.read.listing.groups import ObjectGroup
+from nyc_flows.read.listing.source import ListedObject
 
 
 @dataclass(frozen=True)
-class Origin:
+class SliceOrigin:
     stamp: str
     """A digest of the settings and of the objects' versions."""
-    group: Group
+    group: ObjectGroup
     findings: Findings
     headers: list[tuple[str, list[str]]]
     """Each set of lower-case names, after the first object that has it."""
-    targets: dict[str, Target]
+    targets: dict[str, StoredColumn]
     notes: list[str]
 
     def slice(self, files: tuple[DataFile, ...], rejects: tuple[DataFile, ...]) -> Slice:
@@ -42,17 +42,19 @@ class Origin:
         )
 
 
-def origin_of(part: Slice) -> Origin:
+def origin_of(part: Slice) -> SliceOrigin:
     """What was noted with a slice that was parsed from objects."""
     noted = part.objects
     assert noted
-    findings = {name.lower(): Finding(name, kinds) for name, kinds in noted.findings.items()}
-    return Origin(
+    findings = {name.lower(): ColumnFindings(name, kinds) for name, kinds in noted.findings.items()}
+    return SliceOrigin(
         stamp=noted.stamp,
-        group=Group(objects_of(part)),
+        group=ObjectGroup(objects_of(part)),
         findings=findings,
         headers=[(key, list(names)) for key, names in noted.headers.items()] or [(part.key, list(findings))],
-        targets={column.name.lower(): Target(column.name, column.type, column.day_first) for column in noted.columns},
+        targets={
+            column.name.lower(): StoredColumn(column.name, column.type, column.day_first) for column in noted.columns
+        },
         notes=list(noted.notes),
     )
 
@@ -62,7 +64,7 @@ def stamp_of(part: Slice) -> str:
     return part.objects.stamp if part.objects else ""
 
 
-def objects_of(part: Slice) -> tuple[Listed, ...]:
+def objects_of(part: Slice) -> tuple[ListedObject, ...]:
     """The objects that a slice was parsed from. A slice from the time when the connector read a database has none."""
     noted = part.objects
-    return tuple(map(Listed, noted.keys, noted.sizes, noted.versions)) if noted else ()
+    return tuple(map(ListedObject, noted.keys, noted.sizes, noted.versions)) if noted else ()

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from nyc_flows.read.formats import unquoted
-from nyc_flows.read.formats.blocks import Block
-from nyc_flows.read.inference.columns import arrow_type, without_texts
+from nyc_flows.read.formats.csv.blocks import CsvBlock
+from nyc_flows.read.inference.converter import RowConverter
 from nyc_flows.read.inference.kinds import LARGEST_EXACT, LONG, casts_exactly, decimal_digits, type_of
 from nyc_flows.read.inference.numbers import LARGEST_PRINTED
-from nyc_flows.read.inference.reading import Reading
+from nyc_flows.read.inference.text_column import arrow_type, without_texts
 from nyc_flows.read.inference.values import MISSING_WORDS
 
 # Small enough for the processor's cache.
@@ -34,16 +34,16 @@ class Expected(NamedTuple):
     is_inferred: bool = False
 
 
-def expect(block: Block, reading: Reading) -> dict[str, Expected] | None:
+def expect(block: CsvBlock, converter: RowConverter) -> dict[str, Expected] | None:
     """None where a plain spelling would not be proof that a value has nothing new to teach."""
-    if not reading.spelling(block.marks).reads_iso:
+    if not converter.spelling(block.marks).reads_iso:
         return None
-    expected = {name.lower(): found for name in block.layout.names if (found := _expect(name.lower(), reading))}
+    expected = {name.lower(): found for name in block.layout.names if (found := _expect(name.lower(), converter))}
     is_doubtful = len(block.marks) > 1 and any(pa.types.is_floating(column.parsed) for column in expected.values())
     return None if is_doubtful or len(expected) < len(block.layout.names) else expected
 
 
-def read_typed(block: Block, expected: Mapping[str, Expected] | None, nulls: Sequence[str]) -> pa.Table | None:
+def read_typed(block: CsvBlock, expected: Mapping[str, Expected] | None, nulls: Sequence[str]) -> pa.Table | None:
     """The block in its columns' types, if every value is the plain spelling of what is expected."""
     if not expected or not block.is_regular:
         return None
@@ -58,7 +58,7 @@ def read_typed(block: Block, expected: Mapping[str, Expected] | None, nulls: Seq
     return pa.table({name: table[name].cast(column.wanted) for name, column in expected.items()})
 
 
-def split_block(block: Block, types: Sequence[pa.DataType], nulls: Sequence[str]) -> pa.Table | None:
+def split_block(block: CsvBlock, types: Sequence[pa.DataType], nulls: Sequence[str]) -> pa.Table | None:
     """None if any row is malformed or is only delimiters, or any value is not of its type."""
     if not block.is_regular or block.data.startswith(codecs.BOM_UTF8):
         return None
@@ -78,7 +78,7 @@ def split_block(block: Block, types: Sequence[pa.DataType], nulls: Sequence[str]
     return None if _has_blank_row(table) else table.select(columns)
 
 
-def _read_csv(block: Block, schema: Mapping[str, pa.DataType], nulls: Sequence[str]) -> pa.Table:
+def _read_csv(block: CsvBlock, schema: Mapping[str, pa.DataType], nulls: Sequence[str]) -> pa.Table:
     """Arrow has one list of nulls for all columns. NA is text in a column of text, so those are given no nulls."""
     is_plain = (
         len(block.data) >= unquoted.FROM_BYTES and not nulls and block.marks[:1] != "," and b'"' not in block.data
@@ -99,7 +99,7 @@ def _read_csv(block: Block, schema: Mapping[str, pa.DataType], nulls: Sequence[s
     )
 
 
-def _width(block: Block) -> int:
+def _width(block: CsvBlock) -> int:
     """A guess at the fields in a row. A wrong one fails the parse."""
     line = next(iter(block.data[: 1 << 16].lstrip(b"\r\n").splitlines()), b"")
     return b"".join(line.split(b'"')[::2]).count(block.layout.delimiter.encode()) + 1
@@ -117,14 +117,14 @@ def _has_blank_row(table: pa.Table) -> bool:
     return bool(pc.any(reduce(pc.and_, blanks)).as_py())
 
 
-def _expect(column: str, reading: Reading) -> Expected | None:
-    if declared := reading.declared.get(column):
+def _expect(column: str, converter: RowConverter) -> Expected | None:
+    if declared := converter.declared.get(column):
         # Arrow's parser of decimals overflows in silence, and crashes on 1e-123456789.
         return None if decimal_digits(declared) else Expected(arrow_type(declared), arrow_type(declared))
-    finding = reading.findings.get(column)
+    finding = converter.findings.get(column)
     if not finding or not finding.has_values:
         return Expected(pa.null(), pa.null())
-    own, wanted = type_of(finding.kinds), reading.target(column).type
+    own, wanted = type_of(finding.kinds), converter.target(column).type
     if own not in finding.kinds or not casts_exactly(own, wanted):
         return None
     below = math.inf if LONG in finding.kinds else LARGEST_EXACT if own == "BIGINT" else LARGEST_PRINTED
@@ -149,7 +149,7 @@ def _has_hex(data: bytes) -> bool:
     return any(letter in data and b"0" + letter in data for letter in (b"x", b"X"))
 
 
-def _has_odd_numbers(block: Block) -> bool:
+def _has_odd_numbers(block: CsvBlock) -> bool:
     """Whether any field may be one that Arrow reads as a number although it is TEXT: 007, +1, or too many digits."""
     if b"+" in block.data:
         return True

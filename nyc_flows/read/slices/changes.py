@@ -7,17 +7,17 @@ from functools import cached_property
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content, Slice
-from nyc_flows.read.listing.groups import Group, group_objects
+from nyc_flows.read.listing.groups import ObjectGroup, group_objects
 from nyc_flows.read.listing.keys import month_of
-from nyc_flows.read.listing.source import Listed
-from nyc_flows.read.origin import objects_of, stamp_of
+from nyc_flows.read.listing.source import ListedObject
 from nyc_flows.read.settings import SETTINGS_CHANGED
+from nyc_flows.read.slices.origin import objects_of, stamp_of
 
 
 @dataclass(frozen=True)
-class Changes:
+class ListingChanges:
     parsing: str
-    listing: list[Listed]
+    listing: list[ListedObject]
     previous: Content | None
     months: frozenset[str] | None
     """The months to sync. The others stay as last seen."""
@@ -26,7 +26,7 @@ class Changes:
     """The order of the rows counts, so a slice whose files may hold them in another order is parsed again."""
 
     @cached_property
-    def groups(self) -> dict[str, Group]:
+    def groups(self) -> dict[str, ObjectGroup]:
         """The wanted slices by stamp, in order."""
         objects = [listed for listed in self.listing if self.covers(listed.key)]
         objects += [listed for listed in self._before.values() if not self.covers(listed.key)]
@@ -48,7 +48,7 @@ class Changes:
         is_same = len(self.kept) == len(self.groups) == len(self._slices)
         return self.previous is not None and is_same and not self.borrows_columns
 
-    def including(self, keys: Iterable[str]) -> "Changes":
+    def including(self, keys: Iterable[str]) -> "ListingChanges":
         """The changes if these objects' months are synced too."""
         months = {month for key in keys if not self.covers(key) and (month := month_of(key))}
         return replace(self, months=self.months | months) if months and self.months is not None else self
@@ -73,7 +73,7 @@ class Changes:
         return self.previous.slices if self.previous else ()
 
     @cached_property
-    def _before(self) -> dict[str, Listed]:
+    def _before(self) -> dict[str, ListedObject]:
         return {listed.key: listed for part in self._slices for listed in objects_of(part)}
 
     @cached_property

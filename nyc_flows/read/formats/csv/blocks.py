@@ -9,31 +9,31 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nyc_flows.read.formats import chunks
-from nyc_flows.read.formats.chunks import Chunk, read_chunks
-from nyc_flows.read.formats.header import refuse_doubtful_header
-from nyc_flows.read.formats.layout import Layout, decimal_marks, find_layout
-from nyc_flows.read.formats.records import UNCLOSED, may_end_in_total, split_records
-from nyc_flows.read.listing.source import Fetched
+from nyc_flows.read.formats import text as chunks
+from nyc_flows.read.formats.csv.header_checks import refuse_doubtful_header
+from nyc_flows.read.formats.csv.layout import CsvLayout, decimal_marks, find_layout
+from nyc_flows.read.formats.csv.records import UNCLOSED, may_end_in_total, split_records
+from nyc_flows.read.formats.text import TextChunk, read_chunks
+from nyc_flows.read.listing.source import FetchedObject
 from nyc_flows.spec.read import ReadSpec
 
 
 @dataclass(frozen=True)
-class Block:
-    layout: Layout
+class CsvBlock:
+    layout: CsvLayout
     marks: str
     is_regular: bool
     """Its quotes and spaces mean the same to every CSV parser, and it has no total and no second header."""
-    chunks: tuple[Chunk, ...]
+    chunks: tuple[TextChunk, ...]
 
     @cached_property
     def data(self) -> bytes:
         return b"".join(chunk.data for chunk in self.chunks)
 
 
-def read_blocks(files: Iterable[Fetched], spec: ReadSpec) -> Iterator[Block]:
+def read_blocks(files: Iterable[FetchedObject], spec: ReadSpec) -> Iterator[CsvBlock]:
     """The first is never joined to another: it is examined closely, to learn the types for the rest."""
-    run: list[Block] = []
+    run: list[CsvBlock] = []
     size = 0
     for position, block in enumerate(_single_blocks(files, spec)):
         if run and (position == 1 or size + len(block.data) > chunks.CHUNK_BYTES or not _are_alike(run[0], block)):
@@ -45,16 +45,16 @@ def read_blocks(files: Iterable[Fetched], spec: ReadSpec) -> Iterator[Block]:
         yield _joined(run)
 
 
-def _are_alike(one: Block, other: Block) -> bool:
+def _are_alike(one: CsvBlock, other: CsvBlock) -> bool:
     return one.layout == other.layout and one.marks == other.marks and one.is_regular == other.is_regular
 
 
-def _joined(run: list[Block]) -> Block:
-    return Block(run[0].layout, run[0].marks, run[0].is_regular, tuple(block.chunks[0] for block in run))
+def _joined(run: list[CsvBlock]) -> CsvBlock:
+    return CsvBlock(run[0].layout, run[0].marks, run[0].is_regular, tuple(block.chunks[0] for block in run))
 
 
-def _single_blocks(files: Iterable[Fetched], spec: ReadSpec) -> Iterator[Block]:
-    layout: Layout | None = None
+def _single_blocks(files: Iterable[FetchedObject], spec: ReadSpec) -> Iterator[CsvBlock]:
+    layout: CsvLayout | None = None
     has_one_header_row = spec.header and spec.header_rows in (None, 1)
     for file in files:
         rest = read_chunks(file, spec.encoding)
@@ -63,21 +63,21 @@ def _single_blocks(files: Iterable[Fetched], spec: ReadSpec) -> Iterator[Block]:
             if not (layout and has_one_header_row and layout.named > 2 and _starts_with(head, layout.top)):
                 layout = find_layout(head, spec)
             if layout:
-                body = Chunk(file.key, head.line + layout.top_lines, head.data[len(layout.top) :])
+                body = TextChunk(file.key, head.line + layout.top_lines, head.data[len(layout.top) :])
                 if spec.header and spec.header_rows is None:
                     refuse_doubtful_header(body, layout)
                 marks = spec.decimal or decimal_marks(body.data, layout.delimiter)
                 for chunk, is_regular in _whole_rows(chain([body], rest), layout):
-                    yield Block(layout, marks, is_regular, (chunk,))
+                    yield CsvBlock(layout, marks, is_regular, (chunk,))
 
 
-def _starts_with(head: Chunk, top: bytes) -> bool:
+def _starts_with(head: TextChunk, top: bytes) -> bool:
     return head.data.startswith(top) and not (top.endswith(b"\r") and head.data.startswith(b"\n", len(top)))
 
 
-def _whole_rows(parts: Iterable[Chunk], layout: Layout) -> Iterator[tuple[Chunk, bool]]:
+def _whole_rows(parts: Iterable[TextChunk], layout: CsvLayout) -> Iterator[tuple[TextChunk, bool]]:
     """Moves a row whose quoted field goes on past the end of a chunk to the next chunk."""
-    unfinished: Chunk | None = None
+    unfinished: TextChunk | None = None
     for part in parts:
         chunk = unfinished._replace(data=unfinished.data + part.data) if unfinished else part
         unfinished = None
@@ -89,16 +89,16 @@ def _whole_rows(parts: Iterable[Chunk], layout: Layout) -> Iterator[tuple[Chunk,
         yield unfinished, False
 
 
-def _cut_unfinished(chunk: Chunk, layout: Layout) -> tuple[Chunk, Chunk | None]:
+def _cut_unfinished(chunk: TextChunk, layout: CsvLayout) -> tuple[TextChunk, TextChunk | None]:
     for record in split_records(chunk.lines(), layout.delimiter, spaced=layout.spaced):
-        if record.fault is UNCLOSED:
+        if record.error is UNCLOSED:
             whole, unfinished = chunk.cut(record.start)
             if len(unfinished.data) <= chunks.LONGEST_LINE:
                 return whole, unfinished
     return chunk, None
 
 
-def _is_regular(data: bytes, layout: Layout) -> bool:
+def _is_regular(data: bytes, layout: CsvLayout) -> bool:
     if may_end_in_total(data) or (layout.header and layout.header.encode() in data):
         return False
     if layout.spaced and re.search(rf"(?m)(?:^|[\r{re.escape(layout.delimiter)}]) ".encode(), data):

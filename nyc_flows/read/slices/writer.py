@@ -16,19 +16,19 @@ from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import REJECTS, DataFile
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column, Schema, no_rows, select_as
-from nyc_flows.read.formats.delimited import read_delimited
-from nyc_flows.read.formats.jsonl import read_jsonl
-from nyc_flows.read.inference.kinds import Target
-from nyc_flows.read.inference.reading import Converted, Reading
+from nyc_flows.read.formats.csv.reader import read_delimited
+from nyc_flows.read.formats.json.lines import read_jsonl
+from nyc_flows.read.inference.converter import RowConverter, TypedRows
+from nyc_flows.read.inference.kinds import StoredColumn
 from nyc_flows.read.listing.keys import format_of
-from nyc_flows.read.listing.source import Fetched
+from nyc_flows.read.listing.source import FetchedObject
 from nyc_flows.store.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Files = tuple[DataFile, ...]
-Blocks = Generator[Converted, None, None]
+Blocks = Generator[TypedRows, None, None]
 
 # When a type widens within this many blocks, starting again at once costs less than looking at the rest first.
 _EARLY_BLOCKS = 6
@@ -38,22 +38,22 @@ class _WidenedError(Exception):
     """The rows written so far are in types that no longer hold."""
 
 
-def convert_files(files: Sequence[Fetched], reading: Reading, duck: Duck) -> Blocks:
-    for format_, run in groupby(files, key=lambda file: format_of(file.key, reading.spec)):
+def convert_files(files: Sequence[FetchedObject], converter: RowConverter, duck: Duck) -> Blocks:
+    for format_, run in groupby(files, key=lambda file: format_of(file.key, converter.spec)):
         if format_ == "parquet":
             from nyc_flows.read.formats.parquet import read_parquet
 
-            yield from read_parquet(run, reading, duck)
+            yield from read_parquet(run, converter, duck)
         else:
-            yield from (read_delimited if format_ == "csv" else read_jsonl)(run, reading)
+            yield from (read_delimited if format_ == "csv" else read_jsonl)(run, converter)
 
 
 @dataclass(frozen=True)
-class Writer:
+class SliceWriter:
     store: Store
     table: Ref
     connection: "DuckDBPyConnection"
-    reading: Reading
+    converter: RowConverter
 
     def write(self, read: Callable[[], Blocks]) -> tuple[Files, Files]:
         """The rows and the rejects. Types are taken from the first block, and `read` is called again if they widen."""
@@ -61,9 +61,9 @@ class Writer:
             with closing(read()) as blocks, tempfile.TemporaryFile() as rejects, suppress(_WidenedError):
                 return self._write_rows(blocks, rejects), self._write_rejects(rejects)
 
-    def _write_rows(self, blocks: Iterator[Converted], rejects: IO[bytes]) -> Files:
+    def _write_rows(self, blocks: Iterator[TypedRows], rejects: IO[bytes]) -> Files:
         first = next(blocks, None)
-        targets = self.reading.targets
+        targets = self.converter.targets
         tables = self._tables(chain([first] if first else [], blocks), targets, rejects)
         columns = tuple(Column(target.name, target.type) for target in targets.values())
         if not columns:
@@ -73,17 +73,17 @@ class Writer:
         return self._store(columns, tables, side=False)
 
     def _tables(
-        self, blocks: Iterator[Converted], targets: dict[str, Target], rejects: IO[bytes]
+        self, blocks: Iterator[TypedRows], targets: dict[str, StoredColumn], rejects: IO[bytes]
     ) -> Iterator[pa.Table]:
         for count, (table, rejected) in enumerate(blocks):
-            if self.reading.targets != targets:
+            if self.converter.targets != targets:
                 if count > _EARLY_BLOCKS:
                     deque(blocks, maxlen=0)
                 break
             if rejected:
                 pickle.dump(rejected, rejects)
             yield table
-        if self.reading.targets != targets:
+        if self.converter.targets != targets:
             raise _WidenedError
 
     def _write_rejects(self, rejects: IO[bytes]) -> Files:

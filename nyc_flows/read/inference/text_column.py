@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nyc_flows.read.inference.clocks import split_clocks
-from nyc_flows.read.inference.kinds import MISSING, TEXT, ZONED, Target, decimal_digits, family_of
-from nyc_flows.read.inference.values import MISSING_WORDS, MisfitError, Parsed, Spelling, fit, parse
+from nyc_flows.read.inference.kinds import MISSING, TEXT, ZONED, StoredColumn, decimal_digits, family_of
+from nyc_flows.read.inference.time_of_day import split_clocks
+from nyc_flows.read.inference.values import MISSING_WORDS, MisfitError, ParsedText, ValueSpelling, fit, parse
 
 _ARROW_TYPES = {
     TEXT: pa.string(),
@@ -55,9 +55,9 @@ def without_texts(array: pa.Array, nulls: Sequence[str]) -> pa.Array:
 
 
 @dataclass(frozen=True)
-class Texts:
+class TextColumn:
     array: pa.Array
-    spelling: Spelling
+    spelling: ValueSpelling
     declared: str | None
 
     def kinds(self, known: Collection[str]) -> dict[str, int]:
@@ -79,7 +79,7 @@ class Texts:
             kind: pc.index(self._encoded.indices, code).as_py() for kind, code in codes.items() if kind not in known
         }
 
-    def values(self, target: Target) -> tuple[pa.Array, list[int]]:
+    def values(self, target: StoredColumn) -> tuple[pa.Array, list[int]]:
         """The column in the target's type, and the rows that are null because it cannot hold them."""
         wanted = arrow_type(target.type)
         if target.type in (TEXT, "BLOB"):
@@ -96,7 +96,7 @@ class Texts:
             return pc.add(days.values(target)[0], clocks), []
         return self._fitted(target)
 
-    def _fitted(self, target: Target) -> tuple[pa.Array, list[int]]:
+    def _fitted(self, target: StoredColumn) -> tuple[pa.Array, list[int]]:
         values: list[Any] = []
         misfits: list[int] = []
         for code, parsed in enumerate(self._parsed):
@@ -121,11 +121,11 @@ class Texts:
         return None
 
     @cached_property
-    def _days_and_clocks(self) -> tuple["Texts", pa.Array] | None:
+    def _days_and_clocks(self) -> tuple["TextColumn", pa.Array] | None:
         is_likely = self.spelling.reads_iso and split_clocks(self.array[:_GLANCE])
         if not is_likely or not (parts := split_clocks(self.array)):
             return None
-        days = Texts(parts[0], self.spelling, self.declared)
+        days = TextColumn(parts[0], self.spelling, self.declared)
         return (days, parts[1]) if all(kinds[0] == "DATE" for kinds, _ in days._parsed_until_text) else None
 
     @cached_property
@@ -155,7 +155,7 @@ class Texts:
         return self.array.dictionary_encode()
 
     @cached_property
-    def _parsed_until_text(self) -> list[Parsed]:
+    def _parsed_until_text(self) -> list[ParsedText]:
         found = []
         for text in self._encoded.dictionary.to_pylist():
             found.append(parse(text, self.spelling, self.declared))
@@ -164,7 +164,7 @@ class Texts:
         return found
 
     @cached_property
-    def _parsed(self) -> list[Parsed]:
+    def _parsed(self) -> list[ParsedText]:
         rest = self._encoded.dictionary[len(self._parsed_until_text) :].to_pylist()
         return self._parsed_until_text + [parse(text, self.spelling, self.declared) for text in rest]
 

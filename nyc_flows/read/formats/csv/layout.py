@@ -7,10 +7,10 @@ from functools import cache
 from itertools import islice
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.read.formats.chunks import Chunk
-from nyc_flows.read.formats.records import Record, is_value, kind_of, split_records
+from nyc_flows.read.formats.csv.records import CsvRecord, is_value, kind_of, split_records
+from nyc_flows.read.formats.text import TextChunk
 from nyc_flows.read.inference.kinds import TEXT
-from nyc_flows.read.inference.names import bind
+from nyc_flows.read.inference.names import column_names
 from nyc_flows.spec.read import ReadSpec
 
 # Of two that fit equally well, the first is the less likely to stand inside a name.
@@ -20,7 +20,7 @@ _SAMPLE_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     delimiter: str
     spaced: bool
     """A space follows each delimiter."""
@@ -35,7 +35,7 @@ class Layout:
     title_lines: int
 
 
-def find_layout(chunk: Chunk, spec: ReadSpec) -> Layout | None:
+def find_layout(chunk: TextChunk, spec: ReadSpec) -> CsvLayout | None:
     """None if there are only blank lines."""
     lines = chunk.lines()
     if lines and "\0" in lines[0]:
@@ -51,7 +51,7 @@ def find_layout(chunk: Chunk, spec: ReadSpec) -> Layout | None:
     header = header_rows[0]
     if not spec.header:
         names, named, top_lines = _positional(len(header.fields), spec), len(header.fields), first.start
-    elif header.fault:
+    elif header.error:
         raise FlowsError(f"{chunk.key} line {first.start + 1}: in the header, {'. '.join(header.fault)}")
     else:
         names, named, top_lines = header.fields, header.width, first.start + header_rows[-1].end
@@ -59,7 +59,9 @@ def find_layout(chunk: Chunk, spec: ReadSpec) -> Layout | None:
     top, _ = chunk.cut(top_lines)
     is_distinctive = spec.header and named > 1 and not any(map(is_value, names))
     written = "".join(lines[first.start : first.end]).rstrip("\r\n") if is_distinctive else ""
-    return Layout(delimiter, spaced, bind(names, spec, chunk.key), named, written, top.data, top_lines, title_lines)
+    return CsvLayout(
+        delimiter, spaced, column_names(names, spec, chunk.key), named, written, top.data, top_lines, title_lines
+    )
 
 
 def decimal_marks(body: bytes, delimiter: str) -> str:
@@ -88,7 +90,7 @@ def _shows(mark: str, delimiter: str, *, surely: bool) -> re.Pattern[bytes]:
     return re.compile(rf"(?:^|[{edge}]) *-?(?:{number}) *[{edge}]".encode())
 
 
-def _best_table(lines: Sequence[str], spec: ReadSpec) -> tuple[str, list[Record]]:
+def _best_table(lines: Sequence[str], spec: ReadSpec) -> tuple[str, list[CsvRecord]]:
     tables = {delimiter: _table(lines, delimiter, spec) for delimiter in spec.delimiter or _DELIMITERS}
     best = max(tables, key=lambda delimiter: _regularity(tables[delimiter]))
     if not any(_regularity(tables[best])):
@@ -96,13 +98,13 @@ def _best_table(lines: Sequence[str], spec: ReadSpec) -> tuple[str, list[Record]
     return best, tables[best]
 
 
-def _table(lines: Sequence[str], delimiter: str, spec: ReadSpec) -> list[Record]:
+def _table(lines: Sequence[str], delimiter: str, spec: ReadSpec) -> list[CsvRecord]:
     """The first records, from the header on."""
     records = list(islice((r for r in split_records(lines, delimiter) if r.width), _SAMPLE_RECORDS))
     return records[_title_records(records) if spec.header and spec.skip_rows is None else 0 :]
 
 
-def _title_records(records: list[Record]) -> int:
+def _title_records(records: list[CsvRecord]) -> int:
     """A title or export details are narrow rows above a wider row of names. In doubt there are none."""
     if _starts_with_group_names(records):
         return 1
@@ -120,7 +122,7 @@ def _title_records(records: list[Record]) -> int:
     return 0
 
 
-def _starts_with_group_names(records: list[Record]) -> bool:
+def _starts_with_group_names(records: list[CsvRecord]) -> bool:
     """Merged cells leave gaps in a row above the names."""
     if len(records) < 3:
         return False
@@ -129,16 +131,16 @@ def _starts_with_group_names(records: list[Record]) -> bool:
     return is_sparse and _are_names(records[1]) and not any(map(_are_names, records[2:]))
 
 
-def _are_names(record: Record) -> bool:
+def _are_names(record: CsvRecord) -> bool:
     return all(kind_of(field) == TEXT for field in record.fields if field.strip())
 
 
-def _regularity(table: list[Record]) -> tuple[float, int]:
+def _regularity(table: list[CsvRecord]) -> tuple[float, int]:
     """The share of records that fit the first, and its width. Any delimiter fits a single column, so that is 0."""
     if not table or len(table[0].fields) < 2:
         return 0, 0
     first = table[0]
-    fitting = sum(not r.fault and r.width <= len(first.fields) and len(r.fields) >= first.width for r in table)
+    fitting = sum(not r.error and r.width <= len(first.fields) and len(r.fields) >= first.width for r in table)
     return fitting / len(table), first.width
 
 

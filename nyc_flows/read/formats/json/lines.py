@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from nyc_flows.read.formats import chunks
-from nyc_flows.read.formats.chunks import read_chunks
-from nyc_flows.read.inference.columns import without_texts
+from nyc_flows.read.formats import text as chunks
+from nyc_flows.read.formats.text import read_chunks
+from nyc_flows.read.inference.converter import RawRows, RowConverter, RowError, RowLocation, TypedRows
 from nyc_flows.read.inference.drift import refuse_many_columns
 from nyc_flows.read.inference.kinds import MISSING, TEXT, family_of
-from nyc_flows.read.inference.names import bind
-from nyc_flows.read.inference.reading import Cells, Converted, Fault, Place, Reading
+from nyc_flows.read.inference.names import column_names
+from nyc_flows.read.inference.text_column import without_texts
 from nyc_flows.read.inference.values import parse
-from nyc_flows.read.listing.source import Fetched
+from nyc_flows.read.listing.source import FetchedObject
 
 _ONE_A_LINE = "JSON Lines has one whole object on each line."
 
@@ -39,58 +39,58 @@ _DECODER = json.JSONDecoder(
 
 
 class _Row(NamedTuple):
-    place: Place
+    place: RowLocation
     values: dict[str, Any]
     """By lower-case column name."""
-    fault: Fault | None
+    error: RowError | None
 
 
-def read_jsonl(files: Iterable[Fetched], reading: Reading) -> Iterator[Converted]:
+def read_jsonl(files: Iterable[FetchedObject], converter: RowConverter) -> Iterator[TypedRows]:
     rows: list[_Row] = []
     size = 0
-    for row in chain.from_iterable(_rows(file, reading) for file in files):
+    for row in chain.from_iterable(_rows(file, converter) for file in files):
         rows.append(row)
         size += len(row.place.raw)
         if size > chunks.CHUNK_BYTES:
-            yield reading.convert(_cells(rows, reading))
+            yield converter.convert(_cells(rows, converter))
             rows, size = [], 0
-    yield reading.convert(_cells(rows, reading))
+    yield converter.convert(_cells(rows, converter))
 
 
-def _rows(file: Fetched, reading: Reading) -> Iterator[_Row]:
+def _rows(file: FetchedObject, converter: RowConverter) -> Iterator[_Row]:
     names: dict[str, str] = {}
 
     @lru_cache(maxsize=1024)
     def columns(keys: tuple[str, ...]) -> list[str]:
-        bound = bind(keys, reading.spec, file.key)
+        bound = column_names(keys, converter.spec, file.key)
         names.update({name.lower(): name for name in bound if name.lower() not in names})
         refuse_many_columns(len(names), file.key)
-        reading.add(bound)
+        converter.add(bound)
         return [name.lower() for name in bound]
 
-    for chunk in read_chunks(file, reading.spec.encoding):
+    for chunk in read_chunks(file, converter.spec.encoding):
         for number, line in enumerate(chunk.lines(), chunk.line):
             if not line.isspace():
-                place, found = Place(file.key, number, line.rstrip("\r\n")), _decode(line)
-                if isinstance(found, Fault):
+                place, found = RowLocation(file.key, number, line.rstrip("\r\n")), _decode(line)
+                if isinstance(found, RowError):
                     yield _Row(place, {}, found)
                 else:
                     yield _Row(place, dict(zip(columns(tuple(found)), found.values(), strict=True)), None)
-    reading.meet(list(names.values()), file.key)
+    converter.note_header(list(names.values()), file.key)
 
 
-def _cells(rows: list[_Row], reading: Reading) -> Cells:
+def _cells(rows: list[_Row], converter: RowConverter) -> RawRows:
     present = set().union(*(row.values for row in rows))
-    texts = {column: _texts(column, rows, reading) for column in reading.findings if column in present}
-    faults = {position: row.fault for position, row in enumerate(rows) if row.fault}
-    return Cells(len(rows), texts, lambda position: rows[position].place, faults=faults)
+    texts = {column: _texts(column, rows, converter) for column in converter.findings if column in present}
+    errors = {position: row.error for position, row in enumerate(rows) if row.error}
+    return RawRows(len(rows), texts, lambda position: rows[position].place, errors=errors)
 
 
-def _decode(line: str) -> dict[str, Any] | Fault:
+def _decode(line: str) -> dict[str, Any] | RowError:
     try:
         found = _DECODER.decode(line)
         if not isinstance(found, dict):
-            return Fault("the line is not a JSON object", _ONE_A_LINE)
+            return RowError("the line is not a JSON object", _ONE_A_LINE)
         if "\\u" in line:
             # Half of a surrogate pair cannot be stored.
             _dump(found).encode()
@@ -98,9 +98,9 @@ def _decode(line: str) -> dict[str, Any] | Fault:
             return found
         return {key: _dump(value) if type(value) in _STRUCTURED else value for key, value in found.items()}
     except RecursionError:
-        return Fault("the JSON is nested too deeply")
+        return RowError("the JSON is nested too deeply")
     except ValueError as error:
-        return Fault(f"the line is not valid JSON ({getattr(error, 'msg', error)})", _ONE_A_LINE)
+        return RowError(f"the line is not valid JSON ({getattr(error, 'msg', error)})", _ONE_A_LINE)
 
 
 def _dump(value: Any) -> str:
@@ -111,22 +111,22 @@ def _dump(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
-def _texts(column: str, rows: list[_Row], reading: Reading) -> pa.Array:
+def _texts(column: str, rows: list[_Row], converter: RowConverter) -> pa.Array:
     values = [row.values.get(column) for row in rows]
     types = set(map(type, values))
-    if str in types and column not in reading.declared and TEXT not in reading.findings[column].kinds:
-        _learn_from_strings(column, rows, reading)
+    if str in types and column not in converter.declared and TEXT not in converter.findings[column].kinds:
+        _learn_from_strings(column, rows, converter)
     if bool in types:
         values = [json.dumps(value) if isinstance(value, bool) else value for value in values]
-    return without_texts(pa.array(values, pa.string()), reading.spec.null_values)
+    return without_texts(pa.array(values, pa.string()), converter.spec.null_values)
 
 
-def _learn_from_strings(column: str, rows: list[_Row], reading: Reading) -> None:
+def _learn_from_strings(column: str, rows: list[_Row], converter: RowConverter) -> None:
     """JSON has no dates, so a string may be one. It has numbers and booleans, so "12" is text."""
     for row in rows:
         text = row.values.get(column)
-        if isinstance(text, str) and text not in reading.spec.null_values and not _ISO_DAY.match(text):
-            kind = parse(text, reading.spelling("."), None)[0][0]
+        if isinstance(text, str) and text not in converter.spec.null_values and not _ISO_DAY.match(text):
+            kind = parse(text, converter.spelling("."), None)[0][0]
             if kind != MISSING and family_of(kind) != "time":
-                reading.learn(column, TEXT, row.place.key)
+                converter.learn(column, TEXT, row.place.key)
                 return
