@@ -42,9 +42,7 @@ def run(select: tuple[str, ...], full: bool, allow_deletions: bool, take_over: b
     flows = list(dict.fromkeys(ref.flow for ref in refs))
     outcomes = {ref: found[ref] for ref in sorted(refs, key=lambda ref: flows.index(ref.flow))}
     if as_json:
-        print_json(
-            {"components": {str(ref): report_as_json(outcome, _JSON_FIELDS) for ref, outcome in outcomes.items()}}
-        )
+        print_json({"components": {str(ref): _as_json(outcome) for ref, outcome in outcomes.items()}})
     else:
         _print_summary(outcomes)
     for ref, outcome in outcomes.items():
@@ -80,6 +78,13 @@ def _progress(total: int) -> Iterator[Callable[[Ref, Outcome | None], None]]:
         yield lambda ref, outcome: progress.update(task, description=str(ref), advance=outcome is not None)
 
 
+def _as_json(outcome: Outcome) -> dict[str, object]:
+    fields = report_as_json(outcome, _JSON_FIELDS)
+    if outcome.removed:
+        fields |= {"removed_objects": outcome.removed.objects, "removed_rows": outcome.removed.rows}
+    return fields
+
+
 def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
     print_table(
         ("component", "state", "strategy", "rows", "computed", "note"),
@@ -96,6 +101,8 @@ def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
 
 def _note(outcome: Outcome) -> str:
     notes = ["changed"] if outcome.changed else []
+    if outcome.removed:
+        notes.append(str(outcome.removed))
     if (manifest := outcome.manifest) and outcome.strategy:
         notes += [f"warning: {check.name} ({check.failing_rows:,})" for check in manifest.checks if not check.passed]
         # A connector with no objects notes why its readers may miss columns.

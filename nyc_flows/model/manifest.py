@@ -67,6 +67,8 @@ class ParsedObjects(Record):
     """With `sizes` and `versions`, one entry for each object. Parallel lists load quickly for thousands of objects."""
     sizes: tuple[int, ...]
     versions: tuple[str, ...]
+    rows: tuple[int, ...] = ()
+    """How many of the slice's rows each object gave. Empty for a slice of format 1."""
     findings: dict[str, dict[str, str]]
     """For each column, each kind of value that was found in it, with the place where it was first seen."""
     headers: dict[str, tuple[str, ...]] = {}

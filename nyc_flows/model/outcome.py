@@ -37,12 +37,29 @@ class ComponentReport:
 
 
 @dataclass(frozen=True)
+class Removed:
+    """The objects that left a read connector's table in one run, and the rows that they had in it."""
+
+    objects: int = 0
+    rows: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.objects or self.rows)
+
+    def __str__(self) -> str:
+        rows = f"{self.rows:,} row{'' if self.rows == 1 else 's'}"
+        objects = f"{self.objects:,} object{'' if self.objects == 1 else 's'}"
+        return f"removed {objects} and {rows}" if self.objects else f"removed {rows}"
+
+
+@dataclass(frozen=True)
 class Outcome(ComponentReport):
     """What a run did to a component."""
 
     computed: int = 0
     """The slices that were computed, or the files and tables that were delivered."""
     changed: bool = False
+    removed: Removed = Removed()
     seconds: float = 0.0
     manifest: Manifest | None = None
     """The table's version, or that of the table which was published or delivered."""

@@ -10,8 +10,18 @@ from nyc_flows.spec.project import Project
 SETTINGS_CHANGED = "its settings changed"
 
 # Raise it when the same object would be read differently.
-_PARSER_VERSION = 3
-_NOT_ABOUT_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "refresh", "connection"}
+_PARSER_VERSION = 4
+_NOT_ABOUT_ROWS = {
+    "on_delete",
+    "description",
+    "priority",
+    "paused",
+    "checks",
+    "chart",
+    "engine",
+    "refresh",
+    "connection",
+}
 _CHOICE_OF_OBJECTS = {"match", "prefix", "glob", "regex", "template", "months", "allow_empty"}
 
 

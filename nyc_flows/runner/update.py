@@ -160,6 +160,7 @@ def _stage(project: Project, ref: Ref, options: RunOptions, circumstances: Circu
         rejected=content.rejected,
         reasons=computed.reasons,
         months=computed.months,
+        removed=computed.removed,
         computed=computed.computed,
         changed=current is None or manifest.data_version != current.data_version,
         seconds=time.monotonic() - started,

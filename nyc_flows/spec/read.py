@@ -115,6 +115,9 @@ class ReadSpec(TableSpec):
     columns: dict[str, ColumnType] = Field(default={}, alias="schema")
     """Types by column name, after rename. Other columns are inferred."""
     allow_empty: bool = False
+    """The source may have no objects or no rows."""
+    on_delete: Literal["remove"] | None = None
+    """`remove` follows every deletion. By default a run stops when most of the source has vanished."""
     refresh: Refresh = timedelta(hours=1)
 
     @field_validator("delimiter")

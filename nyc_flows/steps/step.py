@@ -14,6 +14,7 @@ from nyc_flows.model import clock
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content, Manifest
 from nyc_flows.model.notes import Handover
+from nyc_flows.model.outcome import Removed
 from nyc_flows.model.plan import Plan, RunOptions
 from nyc_flows.model.ref import Ref
 from nyc_flows.spec.common import EngineSpec
@@ -98,6 +99,7 @@ class ComputedTable:
     reasons: tuple[str, ...] = ()
     months: tuple[str, ...] = ()
     """The months of a read connector in which a change was synced."""
+    removed: Removed = field(default_factory=Removed)
 
 
 class TableStep(Step[T, Observation, Work, ComputedTable]):

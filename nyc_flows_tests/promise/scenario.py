@@ -20,7 +20,9 @@ class Scenario:
         self.site, self.random, self.seed = site, Random(seed), seed
         self.objects, self.queries, self.log = {}, {}, []
         schema = ", ".join(f"{name}: {type_}" for name, type_ in COLUMNS.items())
-        reads = "".join(f"  {s}: {{connection: src, prefix: {s}/, schema: {{{schema}}}}}\n" for s in SOURCES)
+        reads = "".join(
+            f"  {s}: {{connection: src, prefix: {s}/, on_delete: remove, schema: {{{schema}}}}}\n" for s in SOURCES
+        )
         writes = "".join(f"  to_{t}: {{input: {t}, connection: out, prefix: {t}, {o}}}\n" for t, o in EXPORTS.items())
         site.flow(f"dialect: {dialect}\nread:\n{reads}write:\n{writes}")
         for source in SOURCES * 3:

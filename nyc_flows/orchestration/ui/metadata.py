@@ -36,6 +36,8 @@ def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
         "slices": outcome.slices,
         "slices_computed": outcome.computed,
         "rejected_rows": outcome.rejected or None,
+        "removed_objects": outcome.removed.objects if outcome.removed else None,
+        "removed_rows": outcome.removed.rows if outcome.removed else None,
         "seconds": round(outcome.seconds, 3),
         "reasons": _lines(project, outcome.reasons),
         "notes": _lines(project, content.notes) if table and content else None,

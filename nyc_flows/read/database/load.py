@@ -30,6 +30,7 @@ class LocalCopy:
     """The rows of a database's table or query, as they were in one snapshot."""
 
     extract: Extract
+    rows: int
     digest: str
     """Equal for copies with equal columns and rows."""
 
@@ -44,7 +45,7 @@ def local_copy(
     with extracted(connection, request, duck) as extract:
         with duck.connect() as local:
             rows = fingerprint(local, extract.query, extract.numbered, ordered=ordered)
-        yield LocalCopy(extract, digest(extract.columns, str(rows)))
+        yield LocalCopy(extract, rows[0], digest(extract.columns, str(rows)))
 
 
 def store_copy(copy: LocalCopy, spec: ReadSpec, staging: Staging, duck: Duck, recipe: str) -> tuple[Schema, Slice]:

@@ -128,5 +128,10 @@ def _cells(batch: pa.RecordBatch, checked: set[str], counts: Sequence[tuple[str,
             position -= count
         raise FlowsError(f"{counts[0][0]} has more rows than its footer says.")
 
+    objects, start = {}, -done
+    for key, count in counts:
+        if (overlap := min(start + count, len(batch)) - max(start, 0)) > 0:
+            objects[key] = overlap
+        start += count
     texts = {column: batch[column] for column in batch.column_names if column in checked}
-    return RawRows(len(batch), texts, locate, typed={c: batch[c] for c in batch.column_names if c not in checked})
+    return RawRows(objects, texts, locate, typed={c: batch[c] for c in batch.column_names if c not in checked})

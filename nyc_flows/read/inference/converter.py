@@ -1,5 +1,6 @@
 """Turns a slice's rows into typed tables, and learns on the way what its columns hold."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -58,7 +59,8 @@ class RowError(NamedTuple):
 class RawRows:
     """Rows as they were split, by lower-case column name."""
 
-    rows: int
+    objects: Mapping[str, int]
+    """How many of the rows each object gave, in order."""
     texts: Mapping[str, pa.Array]
     locate: Callable[[int], RowLocation]
     marks: str = "."
@@ -66,10 +68,16 @@ class RawRows:
     """Rows that are malformed as a whole. They have no say in any column's type."""
     typed: Mapping[str, pa.Array] = field(default_factory=dict)
 
+    @property
+    def rows(self) -> int:
+        return sum(self.objects.values())
+
 
 class TypedRows(NamedTuple):
     table: pa.Table
     """By lower-case name, in the types that `Reading.targets` gives at that moment."""
+    objects: Mapping[str, int]
+    """How many of the rows each object gave."""
     rejects: Sequence[tuple[str, int, str, str]] = ()
 
 
@@ -123,15 +131,17 @@ class RowConverter:
                     errors.setdefault(row, []).append(self._misfit(column, array[row].as_py()))
         table = pa.table(columns or {"": pa.nulls(cells.rows)})
         if not errors:
-            return TypedRows(table)
+            return TypedRows(table, cells.objects)
+        kept = Counter(cells.objects)
         if self.spec.mode == "failfast":
             reason, fix = errors[min(errors)][0]
             keep_going = "To go on past such rows, set mode to permissive or dropmalformed."
             raise FlowsError(f"{cells.locate(min(errors))}: {reason}. {fix} {keep_going}")
         if self.spec.mode == "dropmalformed":
             table = table.filter(_without(errors, cells.rows))
+            kept.subtract(cells.locate(row).key for row in errors)
         reasons = {row: "; ".join(error.reason for error in errors[row]) for row in sorted(errors)}
-        return TypedRows(table, [(*cells.locate(row), reason) for row, reason in reasons.items()])
+        return TypedRows(table, kept, [(*cells.locate(row), reason) for row, reason in reasons.items()])
 
     def _convert_column(self, column: str, array: pa.Array, cells: RawRows) -> tuple[pa.Array, list[int]]:
         texts = sound = TextColumn(array, self.spelling(cells.marks), self.declared.get(column))

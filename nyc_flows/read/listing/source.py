@@ -3,7 +3,7 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,6 +36,12 @@ _START_BYTES = 8 << 20
 _RECENT_MONTHS = 6
 
 
+class EmptiedObjectError(FlowsError):
+    """An object that the table has rows from has been cut to zero bytes."""
+
+    quotes_data = False
+
+
 class ListedObject(NamedTuple):
     """An object at one version."""
 
@@ -55,11 +61,19 @@ class ObjectSource:
     spec: ReadSpec
     own: Container[str] = ()
     """Keys that its own rows were written to."""
+    accepts_unserved: bool = False
+    """A loaded file that a web server no longer has counts as never seen. Otherwise it is taken for an outage."""
 
     def listing(self, loaded: Collection[str] = ()) -> list[ListedObject]:
-        """The wanted objects, by key. A web server without a `loaded` key fails, since that may be an outage."""
+        """The wanted objects, by key. One of the `loaded` keys that now has zero bytes is an error."""
         place = self._place
         found, others = (self._published(place, loaded), []) if isinstance(place, WebServer) else self._matching(place)
+        if emptied := [entry.key for entry in found if entry.key in loaded and _is_empty(place, entry)]:
+            raise EmptiedObjectError(
+                f"{place.url(emptied[0])} was loaded before and now has zero bytes, as after a failed copy. The table "
+                "keeps its rows. Restore the object or delete it, or run once with --allow-deletions."
+            )
+        found = [entry for entry in found if not _is_empty(place, entry)]
         if not found and not self.spec.allow_empty:
             pattern = getattr(self.spec, self.spec.source)
             raise FlowsError(
@@ -69,6 +83,15 @@ class ObjectSource:
         if garbled := [entry.key for entry in found if not _is_text(entry.key)]:
             raise FlowsError(f"The name of the file {os.fsencode(place.url(garbled[0]))!r} is not UTF-8. Rename it.")
         return [ListedObject(*entry[:3]) for entry in found]
+
+    def taken(self, keys: Iterable[str]) -> set[str]:
+        """Those of `keys` that the connector would read if they existed."""
+        prefix, pattern = key_pattern(self.spec)
+        return {
+            key
+            for key in keys
+            if key.startswith(prefix) and pattern.fullmatch(key) and not is_hidden(key, prefix) and key not in self.own
+        }
 
     @contextmanager
     def fetched(self, objects: Sequence[ListedObject]) -> Iterator[list[FetchedObject]]:
@@ -118,9 +141,9 @@ class ObjectSource:
             missing = f"The folder {self.connection.path} of '{self.spec.connection}' does not exist."
             raise FlowsError(explain_dangling_link(self.connection.unresolved_path) or missing)
         prefix, pattern = key_pattern(self.spec)
-        entries = [entry for entry in self._entries(place, prefix) if entry.size and not is_hidden(entry.key, prefix)]
+        entries = [entry for entry in self._entries(place, prefix) if not is_hidden(entry.key, prefix)]
         wanted = [entry for entry in entries if pattern.fullmatch(entry.key) and entry.key not in self.own]
-        return wanted, [entry.key for entry in entries if _is_text(entry.key)]
+        return wanted, [entry.key for entry in entries if entry.size and _is_text(entry.key)]
 
     def _entries(self, place: Objects, prefix: str) -> list[Entry]:
         """Raises for a dangling link or an unreadable folder only if it could stand for a wanted object."""
@@ -143,7 +166,7 @@ class ObjectSource:
         for month, answer in answers.items():
             if month in found:
                 continue
-            if keys[month] in loaded:
+            if keys[month] in loaded and not self.accepts_unserved:
                 fix = "If it is gone for good, leave it out of months, or run with --full."
                 raise FlowsError(f"{answer} It was there before, so the table keeps its rows. {fix}")
             if not spec.allow_empty and not self._is_awaited(month, max(found, default="")):
@@ -167,6 +190,11 @@ class ObjectSource:
         for listed in objects:
             if listed not in present:
                 raise ConflictError(f"{place.url(listed.key)} changed while it was read.")
+
+
+def _is_empty(place: Objects | WebServer, entry: Entry) -> bool:
+    """A web server need not state a file's size, which is then listed as zero."""
+    return not entry.size and not (isinstance(place, WebServer) and place.read_start(entry.key, 1))
 
 
 def _is_text(key: str) -> bool:

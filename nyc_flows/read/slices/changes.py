@@ -11,6 +11,7 @@ from nyc_flows.read.listing.groups import ObjectGroup, group_objects
 from nyc_flows.read.listing.keys import month_of
 from nyc_flows.read.listing.source import ListedObject
 from nyc_flows.read.settings import SETTINGS_CHANGED
+from nyc_flows.read.slices.deletions import MassDeletion
 from nyc_flows.read.slices.origin import objects_of, stamp_of
 
 
@@ -24,6 +25,13 @@ class ListingChanges:
     full: bool
     keeps_order: bool
     """The order of the rows counts, so a slice whose files may hold them in another order is parsed again."""
+    mass_deletion: MassDeletion | None = None
+    """Set if the guard on deletions is on and most of the objects have vanished."""
+
+    @property
+    def brings_nothing_new(self) -> bool:
+        """Whether every listed object is in the table already, as it would be parsed now."""
+        return self._has_same_settings and all(self._before.get(listed.key) == listed for listed in self.listing)
 
     @cached_property
     def groups(self) -> dict[str, ObjectGroup]:
@@ -65,8 +73,11 @@ class ListingChanges:
             f"{month + ': ' if month else ''}{', '.join(_counted(verb, count) for verb, count in counts.items())}"
             for month, counts in sorted(self.counts.items())
         )
-        same_settings = all(stamp_of(part) == digest(self.parsing, objects_of(part)) for part in self._slices[:1])
-        return by_month if by_month and same_settings else (SETTINGS_CHANGED, *by_month)
+        return by_month if by_month and self._has_same_settings else (SETTINGS_CHANGED, *by_month)
+
+    @property
+    def _has_same_settings(self) -> bool:
+        return all(stamp_of(part) == digest(self.parsing, objects_of(part)) for part in self._slices[:1])
 
     @property
     def _slices(self) -> tuple[Slice, ...]:

@@ -19,6 +19,7 @@ class SliceOrigin:
     """Each set of lower-case names, after the first object that has it."""
     targets: dict[str, StoredColumn]
     notes: list[str]
+    rows: tuple[int, ...]
 
     def slice(self, files: tuple[DataFile, ...], rejects: tuple[DataFile, ...]) -> Slice:
         keys, sizes, versions = zip(*self.group.objects, strict=True)
@@ -27,6 +28,7 @@ class SliceOrigin:
             keys=keys,
             sizes=sizes,
             versions=versions,
+            rows=self.rows,
             findings=dict(self.findings.values()),
             headers={key: tuple(names) for key, names in self.headers} if len(self.headers) > 1 else {},
             columns=tuple(ParsedColumn(**target._asdict()) for target in self.targets.values()),
@@ -56,6 +58,7 @@ def origin_of(part: Slice) -> SliceOrigin:
             column.name.lower(): StoredColumn(column.name, column.type, column.day_first) for column in noted.columns
         },
         notes=list(noted.notes),
+        rows=noted.rows,
     )
 
 

@@ -46,9 +46,9 @@ def _first_rows(files: Sequence[FetchedObject], converter: RowConverter, rows: i
     for position, file in enumerate(files):
         share = math.ceil(rows / (len(files) - position))
         with closing(convert_files([file], converter, Duck())) as blocks:
-            for table, rejects in blocks:
+            for table, _, rejects in blocks:
                 taken = table.slice(0, share)
-                yield TypedRows(taken, rejects)
+                yield TypedRows(taken, {file.key: len(taken)}, rejects)
                 share, rows = share - len(taken), rows - len(taken)
                 if not share:
                     break

@@ -57,8 +57,9 @@ class ParseTask:
         except OSError as error:
             raise FlowsError(f"Cannot load {self.group.key}: {error.strerror or error}.") from None
         notes = [f"The header of {key} is below {n} line(s) of title, left out." for n, key in converter.titles.items()]
+        counts = tuple(writer.rows_by_object[listed.key] for listed in self.group.objects)
         headers = list(converter.headers.values())
-        return SliceOrigin(self.stamp, self.group, converter.findings, headers, converter.targets, notes).slice(
+        return SliceOrigin(self.stamp, self.group, converter.findings, headers, converter.targets, notes, counts).slice(
             rows, rejects
         )
 

@@ -2,10 +2,10 @@
 
 import pickle
 import tempfile
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, groupby
 from typing import IO, TYPE_CHECKING
 
@@ -54,6 +54,7 @@ class SliceWriter:
     table: Ref
     connection: "DuckDBPyConnection"
     converter: RowConverter
+    rows_by_object: Counter[str] = field(default_factory=Counter)
 
     def write(self, read: Callable[[], Blocks]) -> tuple[Files, Files]:
         """The rows and the rejects. Types are taken from the first block, and `read` is called again if they widen."""
@@ -62,6 +63,7 @@ class SliceWriter:
                 return self._write_rows(blocks, rejects), self._write_rejects(rejects)
 
     def _write_rows(self, blocks: Iterator[TypedRows], rejects: IO[bytes]) -> Files:
+        self.rows_by_object.clear()
         first = next(blocks, None)
         targets = self.converter.targets
         tables = self._tables(chain([first] if first else [], blocks), targets, rejects)
@@ -75,13 +77,14 @@ class SliceWriter:
     def _tables(
         self, blocks: Iterator[TypedRows], targets: dict[str, StoredColumn], rejects: IO[bytes]
     ) -> Iterator[pa.Table]:
-        for count, (table, rejected) in enumerate(blocks):
+        for count, (table, objects, rejected) in enumerate(blocks):
             if self.converter.targets != targets:
                 if count > _EARLY_BLOCKS:
                     deque(blocks, maxlen=0)
                 break
             if rejected:
                 pickle.dump(rejected, rejects)
+            self.rows_by_object.update(objects)
             yield table
         if self.converter.targets != targets:
             raise _WidenedError

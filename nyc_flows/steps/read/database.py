@@ -6,8 +6,10 @@ from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import memory_mb
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content
+from nyc_flows.model.outcome import Removed
 from nyc_flows.model.plan import Plan
 from nyc_flows.read.settings import SETTINGS_CHANGED
+from nyc_flows.read.slices.deletions import guards_deletions, refuse_emptied_database
 from nyc_flows.steps.read.step import ReadStep
 from nyc_flows.steps.step import ComputedTable
 
@@ -22,6 +24,8 @@ class DatabaseReadStep(ReadStep["LocalCopy", "LocalCopy"]):
         return self._copy(limit=None)
 
     def plan_sync(self, observation: "LocalCopy") -> Plan["LocalCopy"]:
+        if guards_deletions(self.component.spec, self.context.options):
+            refuse_emptied_database(self.previous, observation.rows)
         recipe = digest(self.source_digest(), observation.digest)
         if self.previous is None or self.context.options.full:
             reason = "the source is read anew"
@@ -33,7 +37,9 @@ class DatabaseReadStep(ReadStep["LocalCopy", "LocalCopy"]):
 
     def execute(self, plan: Plan["LocalCopy"]) -> ComputedTable:
         assert plan.work
-        return ComputedTable(self._store(plan.work, plan.goal), 1, plan.reasons)
+        # A database does not say which rows went, so the count is known only when all have.
+        removed = Removed(rows=self.previous.rows) if self.previous and not plan.work.rows else Removed()
+        return ComputedTable(self._store(plan.work, plan.goal), 1, plan.reasons, removed=removed)
 
     def sample(self, rows: int) -> Content:
         with self.context.resources:

@@ -11,10 +11,11 @@ from nyc_flows.read.inference.drift import refuse_conflicts, table_columns, tabl
 from nyc_flows.read.inference.kinds import Findings, casts_exactly, declared_types, targets_of, unite
 from nyc_flows.read.listing.keys import month_of
 from nyc_flows.read.listing.own_files import own_files
-from nyc_flows.read.listing.source import ObjectSource
+from nyc_flows.read.listing.source import ListedObject, ObjectSource
 from nyc_flows.read.settings import SETTINGS_CHANGED, parsing_digest
 from nyc_flows.read.slices.changes import ListingChanges
-from nyc_flows.read.slices.origin import SliceOrigin, objects_of, origin_of, stamp_of
+from nyc_flows.read.slices.deletions import MassDeletion, count_removed, find_mass_deletion, guards_deletions
+from nyc_flows.read.slices.origin import SliceOrigin, origin_of, stamp_of
 from nyc_flows.read.slices.tasks import ParseTask, ReadTask, RecastTask, run_tasks
 from nyc_flows.steps.read.step import ReadStep
 from nyc_flows.steps.step import ComputedTable
@@ -26,17 +27,30 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
     @cached_property
     def source(self) -> ObjectSource:
         project, read = self.context.project, self.component
-        return ObjectSource(project.connection(read.spec.connection), read.spec, own_files(project, read))
+        connection = project.connection(read.spec.connection)
+        return ObjectSource(connection, read.spec, own_files(project, read), accepts_unserved=self.context.options.full)
 
     def observe_source(self) -> ListingChanges:
         options = self.context.options
-        slices = self.previous.slices if self.previous and not options.full else ()
-        listing = self.source.listing({listed.key for part in slices for listed in objects_of(part)})
-        parsing = parsing_digest(self.context.project, self.component)
-        return ListingChanges(parsing, listing, self.previous, options.months, options.full, self.needs_order)
+        slices = self.previous.slices if self.previous else ()
+        loaded = {key for part in slices if part.objects for key in part.objects.keys}
+        listing = self.source.listing(set() if options.allow_deletions else loaded)
+        mass_deletion = self._find_mass_deletion(loaded, listing)
+        return ListingChanges(
+            parsing=parsing_digest(self.context.project, self.component),
+            listing=listing,
+            previous=self.previous,
+            # Only the whole table shows whether the rows of the vanished objects are lost or have moved.
+            months=None if mass_deletion else options.months,
+            full=options.full,
+            keeps_order=self.needs_order,
+            mass_deletion=mass_deletion,
+        )
 
     def plan_sync(self, observation: ListingChanges) -> Plan[ListingChanges]:
         changes, source = observation, self.source_digest()
+        if self.previous and changes.mass_deletion and changes.brings_nothing_new:
+            changes.mass_deletion.refuse_unless_replaced(self.previous)
         goal = digest(source, list(changes.groups))
         if not changes.is_empty:
             months = tuple(sorted(filter(None, changes.counts)))
@@ -51,14 +65,22 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
         content = self._content(changes, list(slices.values()))
         if content == self.previous:
             return ComputedTable(content)
+        if self.previous and changes.mass_deletion:
+            changes.mass_deletion.refuse_loss_of_most_rows(self.previous, content.slices, content.rows)
         redone = (month_of(part.key) for stamp, part in slices.items() if changes.kept.get(stamp) is not part)
         months = tuple(sorted(filter(None, {*changes.counts, *redone})))
-        return ComputedTable(content, computed, changes.reasons(), months)
+        return ComputedTable(content, computed, changes.reasons(), months, count_removed(self.previous, content.slices))
 
     def sample(self, rows: int) -> Content:
         from nyc_flows.read.slices.sample import sample_objects
 
         return sample_objects(self.source, self.component, self.staging.store, rows)
+
+    def _find_mass_deletion(self, loaded: set[str], listing: Sequence[ListedObject]) -> MassDeletion | None:
+        present = {listed.key for listed in listing}
+        if loaded <= present or not guards_deletions(self.component.spec, self.context.options):
+            return None
+        return find_mass_deletion(self.source.taken(loaded), present)
 
     def _parse_until_types_agree(self, changes: ListingChanges) -> tuple[ListingChanges, dict[str, Slice], int]:
         """Parses what is new in the types known so far, then repairs the slices whose types turn out otherwise.

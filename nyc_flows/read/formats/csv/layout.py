@@ -52,7 +52,7 @@ def find_layout(chunk: TextChunk, spec: ReadSpec) -> CsvLayout | None:
     if not spec.header:
         names, named, top_lines = _positional(len(header.fields), spec), len(header.fields), first.start
     elif header.error:
-        raise FlowsError(f"{chunk.key} line {first.start + 1}: in the header, {'. '.join(header.fault)}")
+        raise FlowsError(f"{chunk.key} line {first.start + 1}: in the header, {'. '.join(header.error)}")
     else:
         names, named, top_lines = header.fields, header.width, first.start + header_rows[-1].end
     title_lines = sum(bool(line.strip(delimiter + " \r\n")) for line in lines[: first.start])

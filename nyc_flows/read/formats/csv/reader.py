@@ -1,7 +1,7 @@
 """CSV and its kin. Each block is read in the quickest of three ways that is exact for it."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -28,7 +28,11 @@ def read_delimited(files: Iterable[FetchedObject], converter: RowConverter) -> I
         converter.note_header(layout.names[: layout.named], key)
         if layout.title_lines:
             converter.titles.setdefault(layout.title_lines, key)
-        yield converter.convert(_cells(block, converter)) if table is None else TypedRows(table)
+        yield (
+            converter.convert(_cells(block, converter))
+            if table is None
+            else TypedRows(table, _Rows(block).by_object(len(table)))
+        )
 
 
 def _typed_ahead(blocks: Iterator[CsvBlock], converter: RowConverter) -> Iterator[tuple[CsvBlock, pa.Table | None]]:
@@ -65,6 +69,14 @@ class _Rows:
                 rows.append((RowLocation(chunk.key, chunk.line + record.start, raw), record._replace(error=error)))
         return rows
 
+    def by_object(self, total: int) -> dict[str, int]:
+        lines: Counter[str] = Counter()
+        if len(self.block.chunks) == 1:
+            return {self.block.chunks[0].key: total}
+        for chunk in self.block.chunks:
+            lines[chunk.key] += sum(map(bool, chunk.data.splitlines()))
+        return lines if lines.total() == total else Counter(place.key for place, _ in self.all)
+
     def locate(self, row: int) -> RowLocation:
         return self.all[row][0]
 
@@ -85,7 +97,11 @@ def _cells(block: CsvBlock, converter: RowConverter) -> RawRows:
     }
     converter.add(present)
     return RawRows(
-        len(arrays[0]), {name.lower(): array for name, array in present.items()}, rows.locate, block.marks, errors
+        rows.by_object(len(arrays[0])),
+        {name.lower(): array for name, array in present.items()},
+        rows.locate,
+        block.marks,
+        errors,
     )
 
 

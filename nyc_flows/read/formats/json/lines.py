@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
@@ -83,7 +84,7 @@ def _cells(rows: list[_Row], converter: RowConverter) -> RawRows:
     present = set().union(*(row.values for row in rows))
     texts = {column: _texts(column, rows, converter) for column in converter.findings if column in present}
     errors = {position: row.error for position, row in enumerate(rows) if row.error}
-    return RawRows(len(rows), texts, lambda position: rows[position].place, errors=errors)
+    return RawRows(Counter(row.place.key for row in rows), texts, lambda position: rows[position].place, errors=errors)
 
 
 def _decode(line: str) -> dict[str, Any] | RowError:
