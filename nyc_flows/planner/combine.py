@@ -4,28 +4,34 @@ Both are made of the user's own expressions, and neither is trusted until DuckDB
 that together they compute what the whole query does.
 """
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from nyc_flows.model.schema import Column, quote
+from nyc_flows.planner.merge_rules import compares_values, rule_for
+from nyc_flows.planner.partials import CallToMerge, PartialColumns
 from nyc_flows.planner.split import NotSplitError
-from nyc_flows.sql.aggregation import AggregationParts, grouped_selects, inputs_named, renamed_call
-from nyc_flows.sql.binder import Binder
+from nyc_flows.sql.aggregate_calls import is_grouping_call
+from nyc_flows.sql.aggregation import AggregationParts, grouped_selects, inputs_named
+from nyc_flows.sql.binder import Binder, BoundColumn
 from nyc_flows.sql.catalog import function_catalog, function_name
 from nyc_flows.sql.errors import UnreadableQueryError
-from nyc_flows.sql.expressions import AggregateCall, ColumnRef, Expression
+from nyc_flows.sql.expressions import AggregateCall, ColumnRef, Expression, calls_in
 from nyc_flows.sql.fingerprint import PlanFingerprint, fingerprints
 from nyc_flows.sql.operators import Aggregation, InputScan, Operator, Projection, bottom_up, inputs_of
 from nyc_flows.sql.query import Query, view_name
-from nyc_flows.sql.syntax import Node, exact_form, turns_names_into_values
+from nyc_flows.sql.syntax import Node, nodes_in, turns_names_into_values
 
 PARTIALS = "__partials"
 """The input name under which the merging query reads the partial results."""
 
 _CANNOT_TAKE_APART = "an aggregation that the planner cannot take apart"
-_CANNOT_STORE = "an aggregation whose partial results cannot be stored"
+_COLLATION = "an aggregation with a collation"
+# A table drops nanoseconds and has 38 digits at most. A null without a type and a state cannot be cast back to.
+_CHANGED_BY_STORAGE = re.compile(r'\b(TIMESTAMP_NS|UHUGEINT|AGGREGATE_STATE)\b|"NULL"')
 
 
 @dataclass(frozen=True)
@@ -38,36 +44,6 @@ class Combination:
     """The inputs that `partial` reads."""
     merge: str
     """Gives the query's result from all the partial results, as the input `PARTIALS`, and the undivided inputs."""
-
-
-@dataclass(frozen=True)
-class _MergeRule:
-    partials: tuple[str, ...]
-    """The aggregates to compute for each slice, on the arguments of the user's call."""
-    merge: str
-    """The SQL that merges them, with {0}, {1} for their columns."""
-    accepts: Callable[[AggregateCall], bool] = lambda call: True
-
-
-def _is_of_numbers(call: AggregateCall) -> bool:
-    return call.type == "DOUBLE"
-
-
-def _gives_one_of_its_values(call: AggregateCall) -> bool:
-    return call.type == call.arguments[0].type
-
-
-_COUNT_MERGE = "coalesce(sum({0}), 0)"
-_AVERAGE = _MergeRule(("sum", "count"), "CAST(sum({0}) AS DOUBLE) / nullif(sum({1}), 0)", _is_of_numbers)
-_MERGE_RULES = {
-    "sum": _MergeRule(("sum",), "sum({0})"),
-    "count": _MergeRule(("count",), _COUNT_MERGE),
-    "count_star": _MergeRule(("count_star",), _COUNT_MERGE),
-    "min": _MergeRule(("min",), "min({0})", _gives_one_of_its_values),
-    "max": _MergeRule(("max",), "max({0})", _gives_one_of_its_values),
-    "avg": _AVERAGE,
-    "mean": _AVERAGE,
-}
 
 
 @dataclass(frozen=True)
@@ -121,7 +97,7 @@ class Combiner:
             # A SELECT that does not bind on its own, such as a correlated one, cannot be computed on its own.
             with suppress(UnreadableQueryError):
                 parts = AggregationParts(select, self._binder)
-                sql = self._binder.write(parts.grouped(parts.calls))
+                sql = self._binder.write(parts.as_grouped())
                 plan = self._binder.plan(sql)
                 # COLUMNS(…) makes several aggregates of one call.
                 if len(plan.columns) == len(parts.keys) + len(parts.calls):
@@ -129,17 +105,18 @@ class Combiner:
         return selects
 
     def _take_apart(self, select: _BoundSelect, divided: Collection[str]) -> Combination:
-        partial_calls, merged = _partials_and_merges(select)
-        partial_tree = select.parts.grouped(partial_calls)
-        partial = _storable(self._binder.write(partial_tree), self._binder)
+        columns = PartialColumns(select.parts.keys)
+        select_list = self._merged_columns(select, columns)
+        partial_tree = select.parts.grouped_by(columns.keys, columns.aggregates)
+        partial_sql = self._binder.write(partial_tree)
+        partial_columns = self._binder.columns(partial_sql)
+        partial = Query(partial_sql, tuple(map(_stored_column, partial_columns)))
         self._binder.define(PARTIALS, partial.columns)
 
-        # Each merged value gets the type that it has in the whole query, so that what follows binds as it did there.
-        keys = [f"p{position}" for position in range(len(select.parts.keys))]
-        columns = zip([*keys, *merged], self._binder.columns(select.sql), strict=True)
-        casts = ", ".join(f"CAST({sql} AS {column.type})" for sql, column in columns)
-        group_by = f" GROUP BY {', '.join(keys)}" if keys else ""
-        merged_groups = f"SELECT {casts} FROM {quote(view_name(PARTIALS))}{group_by}"
+        # The values get back the types that they had before they were stored, by which they compare and combine.
+        restored = ", ".join(f"CAST({one.name} AS {one.type}) AS {one.name}" for one in partial_columns)
+        source = f"(SELECT {restored} FROM {quote(view_name(PARTIALS))})"
+        merged_groups = f"SELECT {select_list} FROM {source} {_group_by(select)}"
         merge = self._binder.write(select.parts.reading_groups_from(merged_groups, self._tree))
 
         merge_plan = self._binder.plan(merge)
@@ -148,79 +125,98 @@ class Combiner:
             raise NotSplitError(_CANNOT_TAKE_APART)
         return Combination(partial, inputs_named(partial_tree), merge)
 
+    def _merged_columns(self, select: _BoundSelect, partial: PartialColumns) -> str:
+        """The select list that gives the keys and calls from the partial results. Adds what it needs to `partial`."""
+        merged = list(partial.keys)
+        types = [column.type for column in self._binder.columns(select.sql)]
+        for position, call in enumerate(select.parts.calls, len(merged)):
+            if is_grouping_call(call):
+                keys = _expression_behind(select.plan, position).operands
+                merged.append(f"GROUPING({', '.join(_key_name(select, key) for key in keys)})")
+            else:
+                bound = _aggregate_behind(select, position, call)
+                merged.append(self._merged_call(CallToMerge(call, bound, types[position], partial, self._binder)))
+        # Each merged value gets the type that it has in the whole query, so that what follows binds as it did there.
+        return ", ".join(f"CAST({sql} AS {type_})" for sql, type_ in zip(merged, types, strict=True))
+
+    def _merged_call(self, call: CallToMerge) -> str:
+        rule = rule_for(call.bound)
+        if self._uses_collations and compares_values(rule) and _involves_text(call.bound):
+            raise NotSplitError(_COLLATION)
+        return rule(call)
+
+    @cached_property
+    def _uses_collations(self) -> bool:
+        return any(node.get("class") == "COLLATE" or node.get("collation") for node in nodes_in(self._tree))
+
 
 def _check_mergeable(aggregation: Aggregation) -> None:
-    if len(aggregation.grouping_sets) > 1:
-        raise NotSplitError("grouping sets without a time key in each")
     if any(_has_collation(column) for column in aggregation.columns):
-        raise NotSplitError("an aggregation with a collation")
+        raise NotSplitError(_COLLATION)
+    # DuckDB can roll up one of two equal keys and keep the other, and a fingerprint does not tell them apart.
+    if len(aggregation.grouping_sets) > 1 and len(set(aggregation.groups)) < len(aggregation.groups):
+        raise NotSplitError("grouping sets that have one key under two names")
     for call in aggregation.columns[len(aggregation.groups) :]:
-        _rule_for(call)
+        if isinstance(call, AggregateCall):
+            rule_for(call)
 
 
 def _has_collation(expression: Expression) -> bool:
     return '"collation": "' in expression.type.replace('"collation": ""', "")
 
 
-def _rule_for(call: Expression) -> _MergeRule:
-    if not isinstance(call, AggregateCall):
-        raise NotSplitError("GROUPING without a time key")
-    rule = _MERGE_RULES.get(call.name)
-    if rule is None:
-        raise NotSplitError(f"the aggregate {call.name.upper()} without a time key")
-    if call.distinct or call.order:
-        raise NotSplitError(f"{call.name.upper()} with DISTINCT or ORDER BY, without a time key")
-    # With a second argument, min and max give a list of the first few values.
-    if len(call.arguments) > 1 or not rule.accepts(call):
-        raise NotSplitError(f"{call.name.upper()} of these arguments, without a time key")
-    return rule
+def _involves_text(call: AggregateCall) -> bool:
+    return any("VARCHAR" in operand.type for part in calls_in([call]) for operand in part.operands)
 
 
-def _partials_and_merges(select: _BoundSelect) -> tuple[list[Node], list[str]]:
-    """The calls to compute for each slice, and for each of the user's calls the SQL that merges their results."""
-    key_count = len(select.parts.keys)
-    partial_calls: list[Node] = []
-    columns: dict[str, str] = {}
-
-    def column_for(call: Node) -> str:
-        form = exact_form(call)
-        if form not in columns:
-            columns[form] = f"p{key_count + len(partial_calls)}"
-            partial_calls.append(call)
-        return columns[form]
-
-    merges = []
-    for position, call in enumerate(select.parts.calls, key_count):
-        if function_name(call) not in function_catalog().aggregates:
-            # A macro, whose aggregates are not in the user's text.
-            raise NotSplitError(f"the aggregate {call['function_name'].upper()} without a time key")
-        bound = _aggregate_behind(select.plan, position)
-        rule = _rule_for(bound)
-        needed = [call if name == bound.name else renamed_call(call, name) for name in rule.partials]
-        merges.append(rule.merge.format(*map(column_for, needed)))
-    return partial_calls, merges
+def _group_by(select: _BoundSelect) -> str:
+    """The merge's GROUP BY clause: the user's grouping sets, over the partial results' key columns."""
+    aggregation = select.plan
+    while not isinstance(aggregation, Aggregation):
+        aggregation = aggregation.children[0]
+    if len(aggregation.grouping_sets) == 1:
+        return f"GROUP BY ({', '.join(f'p{position}' for position in range(len(select.parts.keys)))})"
+    sets = ([_key_name(select, aggregation.groups[at]) for at in sorted(one)] for one in aggregation.grouping_sets)
+    return f"GROUP BY GROUPING SETS ({', '.join('(' + ', '.join(names) + ')' for names in sets)})"
 
 
-def _aggregate_behind(operator: Operator, position: int) -> AggregateCall:
-    """The call that a query's column at `position` gives unchanged."""
+def _key_name(select: _BoundSelect, group: Expression) -> str:
+    """The column of the partial results that holds one of the aggregation's groups."""
+    for position in range(len(select.parts.keys)):
+        if _expression_behind(select.plan, position) is group:
+            return f"p{position}"
+    raise NotSplitError(_CANNOT_TAKE_APART)
+
+
+def _aggregate_behind(select: _BoundSelect, position: int, call: Node) -> AggregateCall:
+    """What `call`, which is the SELECT's column at `position`, binds to."""
+    if function_name(call) not in function_catalog().aggregates:
+        # A macro, whose aggregates are not in the user's text.
+        raise NotSplitError(f"the aggregate {call['function_name'].upper()}")
+    if any(argument["name"] for argument in call["arguments"]):
+        raise NotSplitError(f"the aggregate {call['function_name'].upper()} with named arguments")
+    bound = _expression_behind(select.plan, position)
+    if not isinstance(bound, AggregateCall):
+        raise NotSplitError(_CANNOT_TAKE_APART)
+    return bound
+
+
+def _expression_behind(operator: Operator, position: int) -> Expression:
+    """The key or call of an aggregation that a query's column at `position` gives unchanged."""
     column = operator.columns[position]
     while isinstance(operator, Projection) and isinstance(column, ColumnRef):
         operator, position = operator.locate(column.position)
         column = operator.columns[position]
-    if not isinstance(column, AggregateCall):
+    if not isinstance(operator, Aggregation):
         raise NotSplitError(_CANNOT_TAKE_APART)
     return column
 
 
-def _storable(sql: str, binder: Binder) -> Query:
-    """`sql` as a query, if a table gives back each of its values as it was."""
-    columns = []
-    for column in binder.columns(sql):
-        # A sum of integers is a HUGEINT, which is stored as a decimal of 38 digits.
-        if column.stored_type is None or column.type not in (column.stored_type, "HUGEINT"):
-            raise NotSplitError(_CANNOT_STORE)
-        columns.append(Column(column.name, column.stored_type))
-    return Query(sql, tuple(columns))
+def _stored_column(column: BoundColumn) -> Column:
+    """The column in which a table holds `column`, if a cast from there gives back each value as it was."""
+    if column.stored_type is None or _CHANGED_BY_STORAGE.search(column.type):
+        raise NotSplitError(f"an aggregation whose partial results have the type {column.type}, which cannot be stored")
+    return Column(column.name, column.stored_type)
 
 
 def _with_groups_given(merge_plan: Operator, groups: PlanFingerprint) -> PlanFingerprint:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nyc_flows.model.schema import quote
+from nyc_flows.sql.aggregate_calls import aggregate_calls, column_node, macro_spelled_out
 from nyc_flows.sql.binder import Binder
-from nyc_flows.sql.catalog import function_catalog, function_name, nodes_with_macros
+from nyc_flows.sql.catalog import function_name
 from nyc_flows.sql.query import input_name
 from nyc_flows.sql.syntax import Node, bare_name, column_names, exact_form, nodes_in, rewritten
 
@@ -26,7 +27,7 @@ class GroupedSelect:
     scopes: tuple[list[Node], ...]
     """The CTEs that it can see: a list for each WITH clause, from the outermost to its own."""
     calls: tuple[Node, ...]
-    """Its aggregate calls, including calls of macros that aggregate."""
+    """Its aggregate calls, including GROUPING() and calls of macros that aggregate."""
 
 
 def grouped_selects(tree: Any, binder: Binder, scopes: tuple[list[Node], ...] = ()) -> Iterator[GroupedSelect]:
@@ -40,20 +41,12 @@ def grouped_selects(tree: Any, binder: Binder, scopes: tuple[list[Node], ...] = 
                 yield from grouped_selects(cte["value"], binder, (*scopes, ctes[:index]))
             scopes = (*scopes, ctes)
         if tree.get("type") == "SELECT_NODE":
-            calls = tuple(_aggregate_calls([tree[clause] for clause in _AFTER_GROUPING], binder))
-            if calls or tree["group_expressions"] or tree["aggregate_handling"] == "FORCE_AGGREGATES":
+            calls = tuple(aggregate_calls([tree[clause] for clause in _AFTER_GROUPING], binder))
+            if calls or tree["group_sets"] or tree["aggregate_handling"] == "FORCE_AGGREGATES":
                 yield GroupedSelect(tree, scopes, calls)
         for key, child in tree.items():
             if key != "cte_map" and isinstance(child, list | dict):
                 yield from grouped_selects(child, binder, scopes)
-
-
-def renamed_call(call: Node, name: str) -> Node:
-    """A call of another function with the same arguments and FILTER."""
-    # In a call such as `fare.avg()`, the parser takes the argument for the function's schema.
-    arguments = call["arguments"] or [{"name": "", "expression": _column(call["qualified_name"]["path"][:-1])}]
-    plain = {"function_name": name, "catalog": "", "schema": "", "qualified_name": {"path": [name]}}
-    return {**call, **plain, "arguments": arguments}
 
 
 def inputs_named(query: Node) -> frozenset[str]:
@@ -75,17 +68,28 @@ class AggregationParts:
         for item in self._items:
             if item["alias"] and item["alias"].lower() not in self._source_columns:
                 self._aliases[item["alias"].lower()] = self._standalone(item)
-        self.keys = _distinct(self._group_keys())
+        self._listed_keys = self._group_keys()
+        self.keys = _distinct(self._listed_keys)
         self.calls = _distinct([self._standalone(call) for call in select.calls])
 
-    def grouped(self, calls: Sequence[Node]) -> Node:
-        """A query that gives the keys and `calls` for each group of the SELECT's own rows, as columns p0, p1, …"""
-        columns = [{**column, "alias": f"p{index}"} for index, column in enumerate([*self.keys, *calls])]
-        positions = ", ".join(str(index + 1) for index in range(len(self.keys)))
-        grouping = self._binder.parse(f"SELECT 1 GROUP BY {positions}") if self.keys else self._star
+    def as_grouped(self) -> Node:
+        """A query that gives the keys and then the calls, for each group of the SELECT's own grouping sets."""
+        forms = [exact_form(key) for key in self.keys]
+        positions = [forms.index(exact_form(key)) + 1 for key in self._listed_keys]
+        sets = self._select.node["group_sets"] or [range(len(positions))]
+        listed = ", ".join(f"({', '.join(str(positions[index]) for index in one)})" for one in sets)
+        columns = {f"p{index}": column for index, column in enumerate([*self.keys, *self.calls])}
+        return self._over_own_rows(columns, f"GROUP BY GROUPING SETS ({listed})")
+
+    def grouped_by(self, keys: Mapping[str, Node], aggregates: Mapping[str, Node]) -> Node:
+        """A query with a plain GROUP BY over the SELECT's own rows, which gives these columns under these names."""
+        positions = ", ".join(str(index + 1) for index in range(len(keys)))
+        return self._over_own_rows({**keys, **aggregates}, f"GROUP BY {positions}" if keys else "")
+
+    def _over_own_rows(self, columns: Mapping[str, Node], group_by: str) -> Node:
         select = {
-            **grouping,
-            "select_list": columns,
+            **self._binder.parse(f"SELECT 1 {group_by}"),
+            "select_list": [{**column, "alias": name} for name, column in columns.items()],
             "from_table": self._select.node["from_table"],
             "where_clause": self._inline_aliases(self._select.node["where_clause"]),
         }
@@ -108,6 +112,8 @@ class AggregationParts:
                 return None
             if node.get("syntax_type") == "LAMBDA_KEYWORD" and _hides_any(node, source["select_list"]):
                 return node
+            if body := macro_spelled_out(node, self._binder):
+                return replace(body)
             column = columns.find(self._standalone(node))
             return column and {**column, "alias": node["alias"]}
 
@@ -173,7 +179,7 @@ class AggregationParts:
         table = [item["relation_name"]] if item["relation_name"] else []
         replaced = {entry["key"].lower(): entry["value"] for entry in item["replace_list"]}
         return [
-            {**replaced[name.lower()], "alias": name} if name.lower() in replaced else _column([*table, name])
+            {**replaced[name.lower()], "alias": name} if name.lower() in replaced else column_node([*table, name])
             for name in self._names_of([item])
         ]
 
@@ -232,10 +238,6 @@ class _GroupColumns:
         return None
 
 
-def _column(names: list[str]) -> Node:
-    return {"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": names}
-
-
 def _hides_any(lambda_: Node, columns: Sequence[Node]) -> bool:
     """Whether a parameter of the lambda has the name of one of `columns`."""
     parameters = set(map(bare_name, nodes_in(lambda_["lhs"])))
@@ -251,21 +253,9 @@ def _may_be_one_column(one: Node, other: Node) -> bool:
     return all(name.lower() == other_name.lower() for name, other_name in pairs)
 
 
-def _aggregate_calls(tree: Any, binder: Binder) -> Iterator[Node]:
-    catalog = function_catalog()
-    for node in nodes_in(tree, into_subqueries=False):
-        name = function_name(node)
-        if name in catalog.aggregates:
-            yield node
-        elif name in catalog.macros:
-            body = nodes_with_macros({"class": "FUNCTION", "function_name": name}, binder, into_subqueries=False)
-            if any(function_name(part) in catalog.aggregates for part in body):
-                yield node
-
-
 def _is_key_under_group_by_all(item: Node, binder: Binder) -> bool:
     nodes = list(nodes_in(item, into_subqueries=False))
-    if any(_aggregate_calls(item, binder)) or any(node.get("class") == "WINDOW" for node in nodes):
+    if any(aggregate_calls(item, binder)) or any(node.get("class") == "WINDOW" for node in nodes):
         return False
     # A call such as `name.upper()` has its column in the function's path.
     return any(column_names(node) or (function_name(node) and node["schema"] not in ("", "main")) for node in nodes)

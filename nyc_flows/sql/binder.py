@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.model.schema import Schema, literal, quote, stored_type
+from nyc_flows.model.schema import Column, Schema, children, literal, quote, stored_type
 from nyc_flows.sql.errors import UNKNOWN_CONSTRUCT, UnreadableQueryError
 from nyc_flows.sql.operators import Operator
 from nyc_flows.sql.plan_reader import read_plan
@@ -83,6 +83,11 @@ class Binder:
                 stored = None
             columns.append(BoundColumn(name, str(type_), stored))
         return columns
+
+    def fields(self, expression: str) -> Schema:
+        """The fields of the struct, or of the aggregate's state, that a constant SQL expression gives."""
+        (type_,) = self._connection.sql(f"SELECT {expression}").types
+        return tuple(Column(name, str(field)) for name, field in children(type_))
 
     def _serialized(self, call: str) -> Node:
         # DuckDB writes NaN in capitals, which Python does not read. Within a string the quotes would be escaped.

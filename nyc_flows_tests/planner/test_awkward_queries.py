@@ -58,16 +58,16 @@ COMBINE = [
     "SELECT x, sum(v) FROM @ev, unnest(l) AS u(x) GROUP BY x",
     "WITH a AS (FROM @ev), unused AS (FROM @days) FROM (WITH a AS (FROM a WHERE v > 1) SELECT sum(v) FROM a)",
     f"FROM {TOTALS} AS a, {TOTALS} AS b",
-]
-FULL = [
     "SELECT k, max(v, 2) FROM @ev GROUP BY 1",
     "SELECT avg(INTERVAL (v) DAY) FROM @ev",
+    "SELECT k, sum(v) FROM @ev GROUP BY GROUPING SETS ((k), (k))",
+]
+FULL = [
     "SELECT max(COLUMNS('^(k|v)$')) FROM @ev",
     "SELECT alias(k), sum(v) FROM @ev GROUP BY k",
     "SELECT lower(c), count(*) FROM (SELECT s COLLATE nocase AS c FROM @ev) GROUP BY c",
-    "SELECT k, sum(v) FROM @ev GROUP BY GROUPING SETS ((k), (k))",
     "SELECT date_trunc('year', t) AS t, median(v) FROM @ev GROUP BY 1",
-    "SELECT day, count(DISTINCT v) FROM @ev LEFT JOIN @days ON day = t::DATE GROUP BY 1",
+    "SELECT day, median(v) FROM @ev LEFT JOIN @days ON day = t::DATE GROUP BY 1",
     "SELECT v FROM @ev WHERE t NOT IN (SELECT t FROM @ev WHERE v = 3 OR t IS NULL)",
     f"FROM {TOTALS} AS a, (SELECT k, max(v) FROM @ev GROUP BY k) AS b",
     "WITH RECURSIVE r(n) AS (SELECT 0::BIGINT UNION SELECT v FROM r JOIN @ev ON k = n) FROM r",

@@ -7,14 +7,26 @@ from random import Random
 import duckdb
 import pytest
 
-from nyc_flows.planner import combine, keys, months, split
+from nyc_flows.planner import keys, merge_rules, months, split
+from nyc_flows.planner.repeatable import ORDER_FREE_AGGREGATES
 from nyc_flows_tests.planner.slices import SlicedInputs
-from nyc_flows_tests.promise.aggregates import aggregate_calls, aggregate_names, as_integer
+from nyc_flows_tests.promise.aggregates import NOT_FOR_USERS, aggregate_calls, aggregate_names, as_integer
 from nyc_flows_tests.promise.queries import Queries
 from nyc_flows_tests.promise.rows import COLUMNS, TIMES, random_rows
 
 SEEDS = int(os.environ.get("NYC_FLOWS_TEST_SEEDS", "8")) * 30
 INPUTS = ["a", "b", "c"]
+PICK_IN_ORDER = {"any_value", "arbitrary", "first", "last"}
+NEED_EVERY_VALUE = {
+    "entropy",
+    "histogram",
+    "histogram_exact",
+    "mad",
+    "median",
+    "quantile",
+    "quantile_cont",
+    "quantile_disc",
+}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +59,7 @@ def test_every_aggregate_of_duckdb_is_merged_rightly_or_not_at_all(inputs):
         if inputs.check(f"SELECT k % 2, {as_integer(call)} FROM @a GROUP BY 1").slicing.strategy == "combine":
             merged.add(call.partition("(")[0])
     assert {call.partition("(")[0] for call in aggregate_calls()} == set(aggregate_names())
-    assert merged == {"sum", "count", "count_star", "min", "max", "avg", "mean"}
+    assert merged == (ORDER_FREE_AGGREGATES - NEED_EVERY_VALUE - NOT_FOR_USERS) | PICK_IN_ORDER
 
 
 @pytest.mark.parametrize(
@@ -60,7 +72,7 @@ def test_every_aggregate_of_duckdb_is_merged_rightly_or_not_at_all(inputs):
         (split, "_always_grouped", lambda aggregation: dict(enumerate(aggregation.groups))),
         (split, "_KEEPS_LEFT_ROWS_APART", (*split._KEEPS_LEFT_ROWS_APART, "FULL")),
         (keys.KeyColumns, "joined", lambda left, right, kind: keys.KeyColumns.of(left.nullable | right.nullable)),
-        (combine, "_MERGE_RULES", combine._MERGE_RULES | {"min": combine._MergeRule(("min",), "max({0})")}),
+        (merge_rules, "_RULES", merge_rules._RULES | {"min": lambda call: f"max({call.partial('min')})"}),
     ],
 )
 def test_a_loosened_rule_is_caught(inputs, monkeypatch, owner, name, loosened):

@@ -58,6 +58,9 @@ def slicing(sql):
         ("FROM (SELECT zone, max(fare) AS top FROM @trips GROUP BY 1) ORDER BY top LIMIT 3", "combine", "trips"),
         ("SELECT count(*) FROM @trips", "combine", "trips"),
         ("SELECT fare.abs().sum() FROM @trips", "combine", "trips"),
+        ("SELECT t::DATE, count(*) FROM @trips GROUP BY ROLLUP (t::DATE)", "combine", "trips"),
+        ("SELECT zone, count(DISTINCT fare) FROM @trips GROUP BY 1", "combine", "trips"),
+        ("SELECT geomean(fare) FROM @trips", "combine", "trips"),
         (
             "WITH s AS (SELECT zone, sum(fare) f FROM @trips GROUP BY 1) SELECT f / (SELECT sum(f) FROM s) FROM s",
             "combine",
@@ -74,10 +77,8 @@ def test_incremental_strategies(sql, strategy, divided):
     ("sql", "construct"),
     [
         ("SELECT rank() OVER (PARTITION BY zone ORDER BY t) FROM @trips", "a window without a time key"),
-        ("SELECT t::DATE, count(*) FROM @trips GROUP BY ROLLUP (t::DATE)", "grouping sets"),
         ("SELECT zone, median(fare) FROM @trips GROUP BY 1", "MEDIAN"),
-        ("SELECT zone, count(DISTINCT fare) FROM @trips GROUP BY 1", "DISTINCT"),
-        ("SELECT geomean(fare) FROM @trips", "GEOMEAN"),
+        ("SELECT json_group_array(fare) FROM @trips", "STRING_AGG"),
         ("FROM @trips WHERE fare > (SELECT avg(fare) FROM @trips)", "subquery"),
         ("SELECT (SELECT max(x.fare)) FROM @trips AS x", "outer columns"),
         ("SELECT DISTINCT zone FROM @trips", "DISTINCT"),
