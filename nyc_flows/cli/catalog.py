@@ -91,6 +91,8 @@ def feeds(word: str, as_json: bool) -> None:
             "schema": ", ".join(f"{name} {type_.lower()}" for name, type_ in feed.schema.items()),
         }.items():
             click.echo(f"  {label:<12} {inert(text)}")
+        for column, description in feed.columns.items():
+            click.echo(inert(f"    {column}: {description}"))
     if not listings:
         click.echo(f"No feed mentions '{word}'." if word else "The project has no feeds.", err=True)
 

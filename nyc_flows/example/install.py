@@ -14,7 +14,7 @@ from nyc_flows.spec.project import Project
 
 EXAMPLE = Path(__file__).resolve().parent
 
-_IGNORED_BY_GIT = (".nyc_flows/", "__pycache__/", "/store/", "/exports/", "/warehouse.duckdb*")
+_IGNORED_BY_GIT = (".env", ".nyc_flows/", "__pycache__/", "/store/", "/exports/", "/warehouse.duckdb*")
 
 
 def load_project_or_example(given: Path | None = None) -> Project:

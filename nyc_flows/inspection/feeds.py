@@ -20,18 +20,21 @@ class FeedListing:
     access: list[str]
     subscribers: list[str]
     schema: dict[str, str]
+    columns: dict[str, str]
+    """The descriptions of the columns that have one."""
     rows: int | None
     changed_at: datetime | None
 
 
 def catalog(project: Project, word: str = "") -> list[FeedListing]:
-    """The feeds with `word` in their name, owner, description or a column's name."""
+    """The feeds with `word` in their name, owner, description or a column's name or description."""
     listings = [_listing(project, feed) for _, feed in sorted(project.feeds.items())]
     return [listing for listing in listings if word.lower() in _searchable_text(listing)]
 
 
 def _searchable_text(listing: FeedListing) -> str:
-    return "\n".join([listing.name, listing.owner, listing.service, listing.description, *listing.schema]).lower()
+    columns = [*listing.schema, *listing.columns.values()]
+    return "\n".join([listing.name, listing.owner, listing.service, listing.description, *columns]).lower()
 
 
 def _listing(project: Project, feed: Feed) -> FeedListing:
@@ -46,6 +49,7 @@ def _listing(project: Project, feed: Feed) -> FeedListing:
         access=["all"] if "all" in feed.spec.access else list(dict.fromkeys([feed.service, *feed.spec.access])),
         subscribers=[f"{subscriber.service}/{subscriber.name}" for subscriber in project.subscribers(feed)],
         schema=dict(manifest.content.columns) if manifest else {},
+        columns=dict(table.spec.column_descriptions) if table else {},
         rows=manifest.content.rows if manifest else None,
         changed_at=manifest.changed_at if manifest else None,
     )

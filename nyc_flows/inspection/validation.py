@@ -40,6 +40,8 @@ def _check(preview: Preview, component: Component) -> None:
     else:
         for index in range(len(component.spec.checks)):
             failing_rows(component, index, columns)
+        for name in component.spec.column_descriptions:
+            find_column(columns, name, component.locate("columns", name))
         if chart := component.spec.chart:
             for key in chart.given("x", "y", "series"):
                 find_column(columns, getattr(chart, key), component.locate("chart", key))

@@ -75,5 +75,7 @@ class ComponentStatus(ComponentReport):
     """Such as "full: a window without a time key"."""
     to_compute: int | None = 0
     """The slices that a run would compute. None when that depends on what its inputs turn out to be."""
+    goal: str = ""
+    """For a connector that was visited, the goal of its plan: a digest of what it found."""
     due: bool = False
     """A sensor should run it now: it has work, and is not paused, blocked or backing off after a failure."""

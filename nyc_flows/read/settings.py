@@ -12,6 +12,8 @@ SETTINGS_CHANGED = "its settings changed"
 # Raise it when the same object would be read differently.
 _PARSER_VERSION = 4
 _NOT_ABOUT_ROWS = {
+    "after",
+    "column_descriptions",
     "on_delete",
     "description",
     "priority",

@@ -1,10 +1,12 @@
 """Turns a table's checks into names for Dagster, and into queries for the rows that fail them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from nyc_flows.model.errors import Location
+from nyc_flows.model.manifest import CheckResult
 from nyc_flows.model.schema import Column, Schema, find_column, literal, quote
 from nyc_flows.spec.components import Read, Table
 from nyc_flows.sql.query import view_name
@@ -13,7 +15,14 @@ CHECKED = "candidate"
 """The input name under which a check's query reads the table."""
 ALL_ROWS = f"FROM {quote(view_name(CHECKED))}"
 
-_LONGEST_NAME = 60
+_LONGEST_NAME = 80
+# A name may hold only letters, digits and underscores, so the signs that carry a condition's meaning become words.
+_WORDS = {
+    **{">=": "at_least", "<=": "at_most", "<>": "is_not", "!=": "is_not", "==": "is", "=": "is"},
+    **{">": "above", "<": "below", "+": "plus", "-": "minus", "*": "times", "/": "divided_by", "%": "modulo"},
+    **{"||": "joined_with", "!": "not", ".": "point"},
+}
+_TOKEN = re.compile(r"'[^']*'|\"[^\"]*\"|[A-Za-z0-9]+|->>?|[<>!=]=|<>|\|\||[-+*/%<>=!]|(?<![A-Za-z_])\.(?=[0-9])")
 
 
 class CheckName(NamedTuple):
@@ -41,12 +50,23 @@ def check_names(table: Table) -> list[CheckName]:
     """The names of the table's checks, in the order of their results."""
     names: dict[str, CheckName] = {}
     for check in table.spec.checks:
-        name = "_".join(re.findall(r"[A-Za-z0-9]+", str(check)))[:_LONGEST_NAME]
+        name = _in_words(str(check))[:_LONGEST_NAME]
         while name in names:
             name += f"_{len(names) + 1}"
         names[name] = CheckName(name, str(check))
     may_reject = isinstance(table, Read) and table.spec.mode != "failfast"
     return [*names.values(), REJECTED_ROWS] if may_reject else list(names.values())
+
+
+def _in_words(text: str) -> str:
+    """`amount >= 0` as amount_at_least_0. Signs inside quotes are no operators, and are left out."""
+    spelled = " ".join(_WORDS.get(token, token) for token in _TOKEN.findall(text))
+    return "_".join(re.findall(r"[A-Za-z0-9]+", spelled))
+
+
+def has_current_names(table: Table, results: Sequence[CheckResult]) -> bool:
+    """Whether stored results are named as the table's checks are now. An earlier release gave other names."""
+    return {result.name for result in results} <= {check.name for check in check_names(table)}
 
 
 def failing_rows(table: Table, index: int, columns: Schema) -> FailingRows:

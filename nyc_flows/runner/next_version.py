@@ -4,6 +4,7 @@ import uuid
 from datetime import datetime
 
 from nyc_flows.model.manifest import CheckResult, Content, Manifest
+from nyc_flows.runner.check_queries import has_current_names
 from nyc_flows.runner.checks import require_passed, run_checks
 from nyc_flows.runner.cutoff import keep_equal_slices
 from nyc_flows.runner.planning import why_check_again
@@ -48,6 +49,7 @@ def _check(
     if (
         same_rows
         and same_rows.checks_source == step.checks_digest()
+        and has_current_names(step.component, same_rows.checks)
         and not any(result.uses_clock for result in same_rows.checks)
         # A read connector's rejects can change while its rows do not.
         and not (content.rejected or same_rows.content.rejected)

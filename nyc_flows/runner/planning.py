@@ -8,6 +8,7 @@ from typing import Any
 from nyc_flows.model.manifest import Manifest
 from nyc_flows.model.plan import Plan
 from nyc_flows.model.ref import Ref
+from nyc_flows.runner.check_queries import has_current_names
 from nyc_flows.spec.components import Component
 from nyc_flows.spec.project import Project
 from nyc_flows.steps.contract import refuse_removed_feeds
@@ -47,7 +48,7 @@ def why_check_again(step: AnyTableStep, now: datetime) -> str | None:
     manifest = step.context.previous
     if manifest is None:
         return None
-    if manifest.checks_source != step.checks_digest():
+    if manifest.checks_source != step.checks_digest() or not has_current_names(step.component, manifest.checks):
         return "the checks changed"
     if manifest.clock.date() != now.date() and any(result.uses_clock for result in manifest.checks):
         return "a check reads the clock, and the day changed"

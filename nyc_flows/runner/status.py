@@ -143,6 +143,7 @@ def _planned(
             plan = make_plan(step, base)
     except Exception as error:
         return _failed(stored, explain(project, component, error), failure, now.settings)
+    stored = replace(stored, goal=plan.goal, months=plan.months)
     if failure and plan.reasons and (failure.settings, failure.cause) == (now.settings, plan.goal):
         return _failed(replace(stored, reasons=plan.reasons), failure.exception, failure, now.settings)
     # A run clears the note of a failure, and posts a recovery that is still unsent.

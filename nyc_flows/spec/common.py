@@ -82,7 +82,13 @@ class ComponentSpec(Spec):
 class TableSpec(ComponentSpec):
     """The settings that read connectors and transforms take."""
 
+    column_descriptions: dict[str, str] = Field(default={}, alias="columns")
+    """What each column means, for the UI and the feed catalog."""
     checks: tuple[Check, ...] = ()
     chart: Chart | None = None
     engine: EngineSpec | None = None
     """Overrides the project's engine."""
+
+    def describe_column(self, name: str) -> str | None:
+        """The description of the column with this name, in any letter case."""
+        return next((text for known, text in self.column_descriptions.items() if known.lower() == name.lower()), None)

@@ -11,6 +11,7 @@ from nyc_flows.spec.base import validate
 from nyc_flows.spec.components import BrokenFlow, Flow
 from nyc_flows.spec.connections import ConnectionSpec, DatabaseConnection, DuckDBConnection, FolderConnection
 from nyc_flows.spec.document import Document, KeyPath, read_document
+from nyc_flows.spec.env_file import load_env_file
 from nyc_flows.spec.files import ProjectFile
 from nyc_flows.spec.link import link_flows
 from nyc_flows.spec.load_flow import load_flow
@@ -37,6 +38,7 @@ def load_project(root: Path, base: Path | None = None) -> Project:
     """
     read_at, root = clock.now(), root.resolve()
     base = base or root
+    from_env_file = load_env_file(root / ".env")
     document = read_document(root / "project.yaml")
     unset: dict[str, ProjectError] = {}
     settings = validate(ProjectFile, _expand_settings(document, unset), document)
@@ -62,7 +64,9 @@ def load_project(root: Path, base: Path | None = None) -> Project:
         connections=connections | unset,
         flows=flows,
         broken=broken,
-        secrets=collect_secrets([*connections.values(), settings.engine, *engines]),
+        secrets=collect_secrets(
+            [*connections.values(), settings.engine, *engines], from_env_file, shown=repr(settings)
+        ),
     )
 
 

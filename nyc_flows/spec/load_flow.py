@@ -87,7 +87,13 @@ def _components(
     def reading(section: str, name: str, source: str) -> dict[str, Any]:
         return scope.fields(name, [(source, document.locate(section, name, "input"))])
 
+    own_assets = {f"{folder.name}/{name}" for name in (*tables, *settings.write, *settings.feed)}
     for name, read in settings.read.items():
+        if own := own_assets.intersection(read.after):
+            message = (
+                f"'after' names assets outside this flow, and {min(own)} is inside it. Use a transform to read it."
+            )
+            raise ProjectError(message, document.locate("read", name, "after"))
         if read.query:
             refuse_template_calls(read.query, "duckdb", document.locate("read", name, "query"))
 

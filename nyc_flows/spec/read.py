@@ -119,6 +119,16 @@ class ReadSpec(TableSpec):
     on_delete: Literal["remove"] | None = None
     """`remove` follows every deletion. By default a run stops when most of the source has vanished."""
     refresh: Refresh = timedelta(hours=1)
+    after: Names = ()
+    """The keys of your own Dagster assets that fill the source, such as ingest/events."""
+
+    @field_validator("after")
+    @classmethod
+    def _are_asset_keys(cls, keys: tuple[str, ...]) -> tuple[str, ...]:
+        for key in keys:
+            if not all(part.strip() for part in key.split("/")):
+                raise invalid(f"'{key}' is not an asset key. Write its parts with slashes between: ingest/events.")
+        return keys
 
     @field_validator("delimiter")
     @classmethod

@@ -1,7 +1,7 @@
 """Keeps the passwords, keys and tokens of project.yaml out of messages."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote, unquote_plus
 
@@ -38,9 +38,16 @@ class Secrets:
         return text
 
 
-def collect_secrets(models: Iterable[BaseModel]) -> Secrets:
-    """The secrets in connections and engine settings, both as they are written and with %XX decoded."""
+def collect_secrets(models: Iterable[BaseModel], variables: Mapping[str, str], *, shown: str) -> Secrets:
+    """The secrets in connections, engine settings and .env `variables`, both as written and with %XX decoded.
+
+    `shown` is the text of the settings that are no secret, such as a bucket's name, which messages need to quote.
+    """
     values = {value for model in models for value in _secrets_in_model(model)}
+    for name, value in variables.items():
+        # Hiding a short value such as 1 or true would make messages unreadable.
+        if _SECRET_NAME.search(name) or (len(value) >= _SHORTEST_HIDDEN_INSIDE_WORDS and value not in shown):
+            values.update([value, *_secrets_in_address(value)])
     values |= {unquote(value) for value in values}
     return Secrets(tuple(sorted(values - {""}, key=len, reverse=True)))
 

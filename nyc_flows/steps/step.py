@@ -30,7 +30,7 @@ Observation = TypeVar("Observation")
 Work = TypeVar("Work")
 Result = TypeVar("Result")
 
-NO_EFFECT_ON_ROWS = {"description", "priority", "paused", "checks", "chart", "engine", "access"}
+NO_EFFECT_ON_ROWS = {"description", "priority", "paused", "checks", "chart", "column_descriptions", "engine", "access"}
 """The settings that a source digest leaves out."""
 
 

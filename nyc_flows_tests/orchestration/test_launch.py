@@ -112,12 +112,12 @@ def test_checks_show_their_failing_rows_also_when_they_fail_the_step(stage):
 
     stage.flow(FLOW + checks % "error")
     assert stage.run("f.total")["f.total"].state == "error"
-    assert evaluations() == [("not_null_day", True, "ERROR"), ("expect_fare_5", False, "ERROR")]
+    assert evaluations() == [("not_null_day", True, "ERROR"), ("expect_fare_below_5", False, "ERROR")]
     assert stage.last("f.total") is None
 
     stage.flow(FLOW + checks % "warn")
     assert stage.run("f.total")["f.total"].state == "up_to_date"
-    assert evaluations() == [("not_null_day", True, "ERROR"), ("expect_fare_5", False, "WARN")]
+    assert evaluations() == [("not_null_day", True, "ERROR"), ("expect_fare_below_5", False, "WARN")]
 
 
 def test_drift_is_noted_on_the_asset(stage):

@@ -76,7 +76,7 @@ def test_a_check_runs_alone_on_the_committed_table(stage):
     stage.run("f.total")
     stage.month("2016-03", 9)
     stage.flow(FLOW + "transform:\n  total: {checks: [{not_null: day}, {expect: fare < 5}]}\n")
-    selection = dg.AssetSelection.checks(dg.AssetCheckKey(key("f.total"), "expect_fare_5"))
+    selection = dg.AssetSelection.checks(dg.AssetCheckKey(key("f.total"), "expect_fare_below_5"))
     checking = dg.Definitions.merge(stage.definitions(), dg.Definitions(jobs=[dg.define_asset_job("check", selection)]))
     result = execute(stage, checking, "check")
 

@@ -31,6 +31,10 @@ transform:
     description: The rides of both colours, each once
   rainy_rides:
     description: Rides with four or more passengers on a rainy day
+    columns:
+      cab_type: yellow or green
+      precipitation: Inches of rain in Central Park on the day of the ride
+    chart: {type: bar, x: pickup_date, y: passenger_count, series: cab_type, title: Passengers on each rainy day}
     checks:
       - not_null: [pickup_datetime, cab_type]
       - {expect: total_amount >= 0, severity: warn, tolerate: 1%}
