@@ -1,40 +1,40 @@
 """Makes Ctrl-C end a command, also in the middle of a long query."""
 
 import os
-import signal
 import sys
-import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_GRACE_SECONDS = 3
+from nyc_flows.engines.interruption import interrupt_on_signal
+from nyc_flows.store.leases import release_all
+
+# Longer than a run's own grace, so that a run which is stuck is marked as canceled first.
+_GRACE_SECONDS = 8
 _SHOW_CURSOR = "\x1b[?25h"
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Ends the process if the block outlasts a signal by a few seconds, which is as safe as any killed run.
-
-    Python runs no signal handler while the main thread is inside DuckDB, and never stops another thread. It does write
-    each signal to a pipe at once.
+    """Interrupts the block's queries on a signal. If other work carries on, such as a user's function in another
+    thread, the process ends a few seconds later, which is as safe as any killed run.
     """
-    received, sent = os.pipe()
-    os.set_blocking(sent, False)
-    ended = threading.Event()
+    deadline: float | None = None
 
-    def watch() -> None:
-        with os.fdopen(received, "rb", buffering=0) as signals:
-            while (number := signals.read(1)) and number[0] not in (signal.SIGINT, signal.SIGTERM):
-                pass
-            if not ended.wait(_GRACE_SECONDS):
-                print(f"{_SHOW_CURSOR * sys.stderr.isatty()}\nAborted!", file=sys.__stderr__, flush=True)
-                os._exit(1)
+    def end_if_overdue(is_signalled: bool) -> None:
+        nonlocal deadline
+        if not is_signalled:
+            return
+        deadline = deadline or time.monotonic() + _GRACE_SECONDS
+        if time.monotonic() > deadline:
+            release_all()
+            print(f"{_SHOW_CURSOR * sys.stderr.isatty()}\nAborted!", file=sys.__stderr__, flush=True)
+            os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
-    earlier = signal.set_wakeup_fd(sent)
-    try:
-        yield
-    finally:
-        signal.set_wakeup_fd(earlier)
-        ended.set()
-        os.close(sent)
+    with interrupt_on_signal(end_if_overdue) as signalled:
+        try:
+            yield
+        except Exception:
+            if signalled.is_set():
+                raise KeyboardInterrupt from None
+            raise

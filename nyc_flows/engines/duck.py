@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from nyc_flows.engines.interruption import interruptible_connection
 from nyc_flows.model.schema import literal, quote
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Duck:
         except IndexError:
             instance, spill = self._start(paths)
         try:
-            with instance.cursor() as connection:
+            with instance.cursor() as connection, interruptible_connection(connection):
                 connection.execute("SET enable_progress_bar = false; ATTACH ':memory:' AS __scratch; USE __scratch")
                 connection.execute(f"SET debug_force_external = {self.spills_at_once}")
                 yield connection

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from nyc_flows.connections.objects import MissingObjectError
+from nyc_flows.engines.interruption import raise_if_interrupted
 from nyc_flows.model.errors import ConflictError, SupersededError, TransientError
 from nyc_flows.model.ref import Ref
 from nyc_flows.runner.explain import explain
@@ -26,6 +27,8 @@ def with_retries(project: Project, ref: Ref, attempt: Callable[[Circumstances], 
         try:
             return attempt(circumstances)
         except Exception as raised:
+            # A step that was told to stop has not failed, so nothing is recorded or posted.
+            raise_if_interrupted()
             error = explain(project, project.components[ref], raised)
         # From here on we are outside the handler, so the error drags along no earlier one with a secret in it.
         if isinstance(error, SupersededError):

@@ -16,6 +16,9 @@ from nyc_flows.store.store import Store
 _RENEW_SECONDS = 15
 _EXPIRY_SECONDS = 90
 
+_held: dict[str, Store] = {}
+"""This process's leases, by key."""
+
 
 @contextmanager
 def lease(store: Store, ref: Ref) -> Iterator[None]:
@@ -28,14 +31,32 @@ def lease(store: Store, ref: Ref) -> Iterator[None]:
             with suppress(FlowsError):
                 store.objects.write(key, b"")
 
-    store.objects.write(key, b"")
+    _held[key] = store
     renewer = threading.Thread(target=renew, daemon=True)
-    renewer.start()
     try:
+        store.objects.write(key, b"")
+        renewer.start()
         yield
     finally:
         ended.set()
-        renewer.join()
+        if renewer.is_alive():
+            renewer.join()
+        _release(key)
+
+
+def holds_any() -> bool:
+    """Whether this process is at work on any component."""
+    return bool(_held)
+
+
+def release_all() -> None:
+    """Gives up this process's leases, before it exits without finishing its work."""
+    for key in list(_held):
+        _release(key)
+
+
+def _release(key: str) -> None:
+    if store := _held.pop(key, None):
         with suppress(FlowsError):
             store.objects.delete([key])
 

@@ -11,6 +11,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from nyc_flows.engines.duck import Duck
+from nyc_flows.engines.interruption import interruptible_connection
 from nyc_flows.model.errors import FlowsError, TransientError
 from nyc_flows.model.schema import quote
 from nyc_flows.spec.connections import DuckDBConnection
@@ -44,6 +45,7 @@ def transaction(spec: DuckDBConnection, duck: Duck, *, write: bool) -> Iterator[
             duckdb.connect(database, config=config),
             DuckDBResource(database=database, connection_config=config).get_connection() as connection,
             closing(connection),
+            interruptible_connection(connection),
         ):
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; BEGIN")
             yield connection
