@@ -239,6 +239,14 @@ def test_a_write_that_fails_while_columns_change_leaves_the_old_table(site, data
     assert (held(database), connector.reasons()) == ([(1, 5)], ())
 
 
+@only("duckdb", "postgres")
+def test_a_merge_sees_the_sign_of_zero_and_takes_nan_for_equal_to_itself(site, database):
+    connector = connector_to(site, database, MERGE)
+    for value in ("0.0", "-0.0", "nan", "nan"):
+        connector.holds(a=f"select 1 id, '{value}'::double n, ['{value}'::double] l").deliver()
+        assert repr(held(database)) == f"[(1, {value}, [{value}])]"
+
+
 @both_syncs
 def test_any_series_of_changes_ends_with_exactly_our_rows(site, database, sync):
     """The values are those that a database's own equality, or a careless digest, would confuse."""

@@ -144,6 +144,17 @@ class TargetDatabase(ABC):
         """
         return None
 
+    def are_identical(self, first: str, second: str, columns: Schema) -> str | None:
+        """SQL that is true if the rows of two aliases have exactly the same values, and is never null.
+
+        It lets a merge join the tables in place of computing digests. Give it only if joins need no index.
+        """
+        return None
+
+    def analyze(self, temporary: str) -> None:
+        """Give the query planner statistics of a temporary table that was just filled, if it needs them."""
+        return
+
     def may_replace_all_rows(self, table: TableName) -> bool:
         """Whether nobody could tell that unchanged rows were deleted and inserted again, which is faster."""
         return False

@@ -127,8 +127,23 @@ class DuckDBTarget(TargetDatabase):
         values = ", ".join(f"{alias}.{quote(column.name)}" for column in columns)
         return f"sha256(CAST(row({values}) AS VARCHAR))"
 
+    def are_identical(self, first: str, second: str, columns: Schema) -> str:
+        return " AND ".join(
+            f"{_exact(first, column)} IS NOT DISTINCT FROM {_exact(second, column)}" for column in columns
+        )
+
     def may_replace_all_rows(self, table: TableName) -> bool:
         return not self.foreign_keys_to(table) and not self.execute(f"SELECT 1 {_catalog('triggers', table)}")
+
+
+def _exact(alias: str, column: Column) -> str:
+    """The value in a form whose equality ignores neither letter case nor the sign of zero."""
+    value = f"{alias}.{quote(column.name)}"
+    if column.type in ("FLOAT", "DOUBLE"):
+        return f"row({value}, signbit({value}))"
+    if column.type.startswith(("VARCHAR", "STRUCT", "MAP")) or column.type.endswith("]"):
+        return f"encode(CAST({value} AS VARCHAR))"
+    return value
 
 
 def _catalog(kind: str, table: TableName, name_column: str = "table_name") -> str:

@@ -40,7 +40,7 @@ class PostgresTarget(AlchemyTarget):
         # Each statement after a wait for a lock must see what the transaction before this one committed.
         self.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         self.execute(f"SET LOCAL lock_timeout = '{_LOCK_WAIT}'")
-        # Digests need every digit of a double.
+        # A column whose type changes is converted through text, which must have every digit of a double.
         self.execute("SET LOCAL extra_float_digits = 3")
 
     def lock(self, table: TableName) -> None:
@@ -114,8 +114,17 @@ class PostgresTarget(AlchemyTarget):
                 copy.write(text.getvalue())
 
     def digest_of(self, alias: str, columns: Schema) -> str:
-        values = ", ".join(f"{alias}.{self.quote(column.name)}" for column in columns)
-        return f"""encode(sha256(textsend(ROW({values})::text)), 'base64') COLLATE "C\""""
+        return f"encode(sha256(record_send({self._record(alias, columns)})), 'base64') COLLATE {self.quote('C')}"
+
+    def are_identical(self, first: str, second: str, columns: Schema) -> str:
+        # This operator compares two records byte by byte.
+        return f"{self._record(first, columns)} *= {self._record(second, columns)}"
+
+    def _record(self, alias: str, columns: Schema) -> str:
+        return f"ROW({', '.join(f'{alias}.{self.quote(column.name)}' for column in columns)})::record"
+
+    def analyze(self, temporary: str) -> None:
+        self.execute(f"ANALYZE {temporary}")
 
     def create_temporary(self, name: str, query: str, indexed: str = "") -> None:
         super().create_temporary(name, query)
