@@ -49,8 +49,8 @@ def test_values_are_exact_and_a_table_of_every_type_is_not_created_again(site, d
 def test_a_merge_sees_changes_that_the_collation_ignores(site, database):
     connector = connector_to(site, database, MERGE)
     for name in ("a", "A", "A ", "Ä"):
-        connector.holds(a=table([(1, name)])).deliver()
-        assert held(database) == [(1, name)]
+        connector.holds(a=table([("k", name)])).deliver()
+        assert held(database) == [("k", name)]
 
 
 @pytest.mark.parametrize("value", ["'nan'::double", "'inf'::float", "'infinity'::date", "timestamp '10000-01-01'"])

@@ -89,6 +89,10 @@ def _compare_by_digest(database: TargetDatabase, table: TableName, columns: Sche
         GROUP BY row_digest, key_digest HAVING sum(is_old) <> sum(1 - is_old)
         """,
     )
+    if not keys and _is_every_row_gone(database, table):
+        # This is usual for a column such as the time of the run, and needs no further digests.
+        return RowDifferences(STAGED.name, lambda _: "1 = 1", None, is_new="1 = 1", is_replacement="1 = 0")
+
     same_key = "OVER (PARTITION BY key_digest)"
     is_pair = f"sum(old_count) {same_key} = 1 AND sum(new_count) {same_key} = 1" if keys else "1 = 0"
     old_of_pair = f"max(CASE WHEN old_count = 1 THEN row_digest END) {same_key}" if keys else "row_digest"
@@ -123,3 +127,9 @@ def _compare_by_digest(database: TargetDatabase, table: TableName, columns: Sche
         is_new=f"{_REPLACES} IS NULL",
         is_replacement=f"{_REPLACES} IS NOT NULL",
     )
+
+
+def _is_every_row_gone(database: TargetDatabase, table: TableName) -> bool:
+    ((differing,),) = database.execute(f"SELECT sum(old_count) FROM {_COUNTS}")
+    ((total,),) = database.execute(f"SELECT count(*) FROM {database.quote_table(table)}")
+    return differing == total
