@@ -4,19 +4,17 @@ Both are made of the user's own expressions, and neither is trusted until DuckDB
 that together they compute what the whole query does.
 """
 
-import re
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from nyc_flows.model.schema import Column, quote
+from nyc_flows.model.schema import quote
 from nyc_flows.planner.merge_rules import compares_values, rule_for
 from nyc_flows.planner.partials import CallToMerge, PartialColumns
 from nyc_flows.planner.split import NotSplitError
 from nyc_flows.sql.aggregate_calls import is_grouping_call
-from nyc_flows.sql.aggregation import AggregationParts, grouped_selects, inputs_named
-from nyc_flows.sql.binder import Binder, BoundColumn
+from nyc_flows.sql.aggregation import AggregationParts, GroupedSelect, grouped_selects, inputs_named
+from nyc_flows.sql.binder import Binder
 from nyc_flows.sql.catalog import function_catalog, function_name
 from nyc_flows.sql.errors import UnreadableQueryError
 from nyc_flows.sql.expressions import AggregateCall, ColumnRef, Expression, calls_in
@@ -30,8 +28,6 @@ PARTIALS = "__partials"
 
 _CANNOT_TAKE_APART = "an aggregation that the planner cannot take apart"
 _COLLATION = "an aggregation with a collation"
-# A table drops nanoseconds and has 38 digits at most. A null without a type and a state cannot be cast back to.
-_CHANGED_BY_STORAGE = re.compile(r'\b(TIMESTAMP_NS|UHUGEINT|AGGREGATE_STATE)\b|"NULL"')
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,7 @@ class Combiner:
         self._root = root
         self._binder = binder
         self._fingerprints = fingerprints(root)
+        self._bound_selects: dict[int, _BoundSelect | None] = {}
 
     def inputs_read_only_through(self, aggregation: Aggregation) -> set[str]:
         """The inputs that nothing reads but `aggregation`, and any copies of it that the query spells out."""
@@ -79,30 +76,32 @@ class Combiner:
         _check_mergeable(aggregation)
         if turns_names_into_values(self._tree):
             raise NotSplitError(_CANNOT_TAKE_APART)
-        error = NotSplitError("an aggregate that is made by PIVOT or COLUMNS(…), or is of outer columns in a subquery")
-        for select in self._selects:
-            if select.groups.rows == self._fingerprints[aggregation].rows:
-                try:
-                    return self._take_apart(select, divided)
-                except UnreadableQueryError:
-                    error = NotSplitError(_CANNOT_TAKE_APART)
-                except NotSplitError as cause:
-                    error = cause
+        error = NotSplitError(
+            "an aggregate that is made by PIVOT or COLUMNS(…), or is in a subquery with outer columns"
+        )
+        for select in self._selects_like(aggregation):
+            try:
+                return self._take_apart(select, divided)
+            except UnreadableQueryError:
+                error = NotSplitError(_CANNOT_TAKE_APART)
+            except NotSplitError as cause:
+                error = cause
         raise error
 
+    def _selects_like(self, aggregation: Aggregation) -> Iterator[_BoundSelect]:
+        """The SELECTs that group the same rows in the same way as `aggregation`. Each is bound only when reached."""
+        for index, written in enumerate(self._written_selects):
+            if max(len(written.node["group_sets"]), 1) != len(aggregation.grouping_sets):
+                continue
+            if index not in self._bound_selects:
+                self._bound_selects[index] = _bound_select(written, self._binder)
+            select = self._bound_selects[index]
+            if select and select.groups.rows == self._fingerprints[aggregation].rows:
+                yield select
+
     @cached_property
-    def _selects(self) -> list[_BoundSelect]:
-        selects = []
-        for select in grouped_selects(self._tree, self._binder):
-            # A SELECT that does not bind on its own, such as a correlated one, cannot be computed on its own.
-            with suppress(UnreadableQueryError):
-                parts = AggregationParts(select, self._binder)
-                sql = self._binder.write(parts.as_grouped())
-                plan = self._binder.plan(sql)
-                # COLUMNS(…) makes several aggregates of one call.
-                if len(plan.columns) == len(parts.keys) + len(parts.calls):
-                    selects.append(_BoundSelect(parts, sql, plan, fingerprints(plan)[plan]))
-        return selects
+    def _written_selects(self) -> list[GroupedSelect]:
+        return list(grouped_selects(self._tree, self._binder))
 
     def _take_apart(self, select: _BoundSelect, divided: Collection[str]) -> Combination:
         columns = PartialColumns(select.parts.keys)
@@ -110,7 +109,7 @@ class Combiner:
         partial_tree = select.parts.grouped_by(columns.keys, columns.aggregates)
         partial_sql = self._binder.write(partial_tree)
         partial_columns = self._binder.columns(partial_sql)
-        partial = Query(partial_sql, tuple(map(_stored_column, partial_columns)))
+        partial = Query(partial_sql, tuple(map(columns.stored, partial_columns)))
         self._binder.define(PARTIALS, partial.columns)
 
         # The values get back the types that they had before they were stored, by which they compare and combine.
@@ -120,7 +119,7 @@ class Combiner:
         merge = self._binder.write(select.parts.reading_groups_from(merged_groups, self._tree))
 
         merge_plan = self._binder.plan(merge)
-        binds_alike = _with_groups_given(merge_plan, select.groups) == self._fingerprints[self._root]
+        binds_alike = self._fingerprints[self._root] in _with_groups_given(merge_plan, select.groups)
         if not binds_alike or set(inputs_of(merge_plan)) & set(divided):
             raise NotSplitError(_CANNOT_TAKE_APART)
         return Combination(partial, inputs_named(partial_tree), merge)
@@ -150,6 +149,20 @@ class Combiner:
         return any(node.get("class") == "COLLATE" or node.get("collation") for node in nodes_in(self._tree))
 
 
+def _bound_select(select: GroupedSelect, binder: Binder) -> _BoundSelect | None:
+    """None for a SELECT that cannot be computed on its own, such as a correlated one."""
+    try:
+        parts = AggregationParts(select, binder)
+        sql = binder.write(parts.as_grouped())
+        plan = binder.plan(sql)
+    except UnreadableQueryError:
+        return None
+    # COLUMNS(…) makes several aggregates of one call.
+    if len(plan.columns) != len(parts.keys) + len(parts.calls):
+        return None
+    return _BoundSelect(parts, sql, plan, fingerprints(plan)[plan])
+
+
 def _check_mergeable(aggregation: Aggregation) -> None:
     if any(_has_collation(column) for column in aggregation.columns):
         raise NotSplitError(_COLLATION)
@@ -171,9 +184,9 @@ def _involves_text(call: AggregateCall) -> bool:
 
 def _group_by(select: _BoundSelect) -> str:
     """The merge's GROUP BY clause: the user's grouping sets, over the partial results' key columns."""
-    aggregation = select.plan
-    while not isinstance(aggregation, Aggregation):
-        aggregation = aggregation.children[0]
+    aggregation = _beneath_projections(select.plan)
+    if not isinstance(aggregation, Aggregation):
+        raise NotSplitError(_CANNOT_TAKE_APART)
     if len(aggregation.grouping_sets) == 1:
         return f"GROUP BY ({', '.join(f'p{position}' for position in range(len(select.parts.keys)))})"
     sets = ([_key_name(select, aggregation.groups[at]) for at in sorted(one)] for one in aggregation.grouping_sets)
@@ -212,23 +225,38 @@ def _expression_behind(operator: Operator, position: int) -> Expression:
     return column
 
 
-def _stored_column(column: BoundColumn) -> Column:
-    """The column in which a table holds `column`, if a cast from there gives back each value as it was."""
-    if column.stored_type is None or _CHANGED_BY_STORAGE.search(column.type):
-        raise NotSplitError(f"an aggregation whose partial results have the type {column.type}, which cannot be stored")
-    return Column(column.name, column.stored_type)
+def _with_groups_given(merge_plan: Operator, groups: PlanFingerprint) -> Iterator[PlanFingerprint]:
+    """Fingerprints of the merge, on the assumption that merging the partial results gives `groups`."""
+    operators = bottom_up(merge_plan)
+    given = {operator: groups for operator in operators if _gives_merged_groups(operator)}
+    found = fingerprints(merge_plan, given)
+    yield found[merge_plan]
+
+    # DuckDB checks that a scalar subquery has one row, unless it sees a grand total there. In the merge it does not
+    # see one, and adds a check that cannot fail.
+    for operator in operators:
+        check = operator.children[0] if isinstance(operator, Projection) else None
+        if isinstance(check, Aggregation) and check.of_one_row and _is_merged_grand_total(check.children[0]):
+            given[operator] = found[check.children[0]]
+    yield fingerprints(merge_plan, given)[merge_plan]
 
 
-def _with_groups_given(merge_plan: Operator, groups: PlanFingerprint) -> PlanFingerprint:
-    """The fingerprint of the merge, on the assumption that merging the partial results gives `groups`."""
-    given = {operator: groups for operator in bottom_up(merge_plan) if _gives_merged_groups(operator)}
-    return fingerprints(merge_plan, given)[merge_plan]
+def _is_merged_grand_total(operator: Operator) -> bool:
+    source = _beneath_projections(operator)
+    return isinstance(source, Aggregation) and source.grouping_sets == (frozenset(),) and _reads_partials(source)
 
 
 def _gives_merged_groups(operator: Operator) -> bool:
-    if not (isinstance(operator, Projection) and isinstance(operator.children[0], Aggregation)):
-        return False
-    (source,) = operator.children[0].children
-    while isinstance(source, Projection):
-        (source,) = source.children
+    source = operator.children[0] if isinstance(operator, Projection) else None
+    return isinstance(source, Aggregation) and _reads_partials(source)
+
+
+def _reads_partials(aggregation: Aggregation) -> bool:
+    source = _beneath_projections(aggregation.children[0])
     return isinstance(source, InputScan) and source.input == PARTIALS
+
+
+def _beneath_projections(operator: Operator) -> Operator:
+    while isinstance(operator, Projection):
+        (operator,) = operator.children
+    return operator

@@ -1,12 +1,20 @@
 """The columns of a partial result, as the rules for merging aggregates ask for them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nyc_flows.model.schema import Column
+from nyc_flows.planner.split import NotSplitError
 from nyc_flows.sql.aggregate_calls import arguments_of, filled, with_arguments
-from nyc_flows.sql.binder import Binder
+from nyc_flows.sql.binder import Binder, BoundColumn
+from nyc_flows.sql.catalog import function_name
 from nyc_flows.sql.expressions import AggregateCall
-from nyc_flows.sql.syntax import Node, exact_form
+from nyc_flows.sql.syntax import Node, exact_form, nodes_in
+
+# A table drops nanoseconds, and its integers have 38 digits at most.
+_EXACT_ONLY_AS_TEXT = ("TIMESTAMP_NS", "HUGEINT", "UHUGEINT")
+_CHANGED_BY_STORAGE = re.compile(rf'\b({"|".join(_EXACT_ONLY_AS_TEXT)}|AGGREGATE_STATE)\b|"NULL"')
 
 
 class PartialColumns:
@@ -28,12 +36,28 @@ class PartialColumns:
         """Makes the slices compute `expression` for each group, and returns the name of its column."""
         return self._add(expression, self.aggregates)
 
+    def stored(self, column: BoundColumn) -> Column:
+        """How a table holds one of these columns, so that a cast gives back each value as it was."""
+        # A total of integers is a HUGEINT too, but 38 digits are room enough for it, and quicker to read than text.
+        is_total = column.name in self.aggregates and _is_total(self.aggregates[column.name])
+        if column.type in _EXACT_ONLY_AS_TEXT and not is_total:
+            return Column(column.name, "VARCHAR")
+        if column.stored_type is None or (_CHANGED_BY_STORAGE.search(column.type) and not is_total):
+            raise NotSplitError(f"an aggregation over values of the type {column.type}, which cannot be stored")
+        return Column(column.name, column.stored_type)
+
     def _add(self, expression: Node, columns: dict[str, Node]) -> str:
         form = exact_form(expression)
         if form not in self._names:
             self._names[form] = f"p{len(self._names)}"
             columns[self._names[form]] = expression
         return self._names[form]
+
+
+def _is_total(aggregate: Node) -> bool:
+    """Whether `aggregate` is a sum, or an aggregate's state, which is made of sums and counts."""
+    is_state = any(node.get("export_state") for node in nodes_in(aggregate))
+    return is_state or function_name(aggregate) in ("sum", "count_if", "countif")
 
 
 @dataclass(frozen=True)

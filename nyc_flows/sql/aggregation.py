@@ -138,7 +138,12 @@ class AggregationParts:
             "modifiers": rewritten(original["modifiers"], in_modifier),
         }
         form = exact_form(original)
-        return rewritten(query, lambda node: changed if "select_list" in node and exact_form(node) == form else None)
+
+        def is_original(node: Node) -> bool:
+            # The first test spares most other SELECTs the costly second.
+            return node.get("group_sets") == original["group_sets"] and exact_form(node) == form
+
+        return rewritten(query, lambda node: changed if is_original(node) else None)
 
     def _group_column_names(self) -> list[str]:
         """A key that is a column keeps its name, which can become data, as it does in `struct_pack(zone)`."""
@@ -221,11 +226,14 @@ class _GroupColumns:
 
     def __init__(self, expressions: Sequence[Node], columns: Sequence[Node]) -> None:
         self._by_text = {exact_form(one): column for one, column in zip(expressions, columns, strict=True)}
+        self._outermost = {"COLUMN_REF", *map(_outermost, expressions)}
         self._by_shape: dict[str, list[tuple[Node, Node]]] = {}
         for expression, column in zip(expressions, columns, strict=True):
             self._by_shape.setdefault(_shape(expression), []).append((expression, column))
 
     def find(self, expression: Node) -> Node | None:
+        if _outermost(expression) not in self._outermost:
+            return None
         if column := self._by_text.get(exact_form(expression)):
             return column
         for candidate, column in self._by_shape.get(_shape(expression), ()):
@@ -242,6 +250,11 @@ def _hides_any(lambda_: Node, columns: Sequence[Node]) -> bool:
     """Whether a parameter of the lambda has the name of one of `columns`."""
     parameters = set(map(bare_name, nodes_in(lambda_["lhs"])))
     return any(column_names(column)[-1].lower() in parameters for column in columns)
+
+
+def _outermost(expression: Node) -> str:
+    """The function or operator that gives the expression's value. It rules out most matches at little cost."""
+    return function_name(expression) or expression["type"]
 
 
 def _shape(expression: Node) -> str:

@@ -6,6 +6,8 @@ from random import Random
 import duckdb
 import pytest
 
+from nyc_flows.dialects.translate import translate
+from nyc_flows.model.errors import Location
 from nyc_flows.model.schema import select_as, stored_schema
 from nyc_flows.planner import combine, merge_rules
 from nyc_flows.planner.combine import PARTIALS, Combiner
@@ -33,7 +35,8 @@ NOT_FINITE = [[math.inf], [math.nan], [1.0, math.inf, 2.0], [math.inf, -math.inf
 class Rows:
     """An input in several files. Its column id is unique, and u is unique but for one null in each group."""
 
-    def __init__(self, folder, groups):
+    def __init__(self, folder, groups, binder):
+        self.binder = binder
         self.folder = folder
         self.db = duckdb.connect(config={"threads": 1})
         self.db.execute("SET TimeZone = 'UTC'")
@@ -46,13 +49,13 @@ class Rows:
             row = [index % FILES, id_, group, x, y, id_ if index else None, k, v, random.choice(["a", "A", "b", None])]
             self.db.execute("INSERT INTO r VALUES (?, ?, ?, ?::TEXT::DOUBLE, ?, ?, ?, ?, ?)", row)
         self.schema = stored_schema(self.db.sql("SELECT * EXCLUDE (file) FROM r"))
+        binder.define("r", self.schema)
 
     def take_apart(self, text):
         sql = text.replace("@r", view_name("r"))
-        with open_binder({"r": self.schema}) as binder:
-            root = binder.plan(sql)
-            aggregation = next(one for one in bottom_up(root) if isinstance(one, Aggregation))
-            return Combiner(binder.parse(sql), root, binder).combine(aggregation, ["r"])
+        root = self.binder.plan(sql)
+        aggregation = next(one for one in bottom_up(root) if isinstance(one, Aggregation))
+        return Combiner(self.binder.parse(sql), root, self.binder).combine(aggregation, ["r"])
 
     def check(self, text):
         combination = self.take_apart(text)
@@ -97,8 +100,14 @@ def is_close(found, expected):
 
 
 @pytest.fixture(scope="module")
-def rows(tmp_path_factory):
-    return Rows(tmp_path_factory.mktemp("partials"), GROUPS)
+def binder():
+    with open_binder({}) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory, binder):
+    return Rows(tmp_path_factory.mktemp("partials"), GROUPS, binder)
 
 
 def calls(names, *arguments):
@@ -154,8 +163,8 @@ def test_merged_aggregates_equal_the_whole(rows, family):
 
 
 @pytest.mark.parametrize("values", NOT_FINITE, ids=str)
-def test_infinity_and_nan_give_the_same_result_or_the_same_error(tmp_path, values):
-    unusual = Rows(tmp_path, {"only": values})
+def test_infinity_and_nan_give_the_same_result_or_the_same_error(tmp_path, binder, values):
+    unusual = Rows(tmp_path, {"only": values}, binder)
     unusual.check(f"SELECT {', '.join(SUMS)}, max(x, 2), arg_max(id, x), count(DISTINCT x) FROM @r")
     for call in ["stddev(x)", "var_pop(x)", "corr(y, x)", "covar_pop(y, x)", "regr_slope(y, x)"]:
         unusual.check(f"SELECT {call} FROM @r")
@@ -181,11 +190,29 @@ ROLLUP = "SELECT g, k, grouping(g, k), grouping(k), count(*), avg(v) FROM @r GRO
         "SELECT g FROM @r GROUP BY g HAVING geomean(id + 1) > 20 ORDER BY wavg(id, y) LIMIT 3",
         "SELECT g, x.arg_max(id), t.x.stddev(), main.corr(x, id) FROM @r AS t WHERE g = 'mixed' GROUP BY g",
         "SELECT to_days(v), (v + 5)::UTINYINT, to_json(k), count(*) FROM @r GROUP BY ALL",
+        "SELECT n FROM range(40) AS _(n) WHERE n > (SELECT avg(id) / 2 FROM @r)",
+        "SELECT (SELECT total FROM (SELECT sum(v) AS total FROM @r)) AS a",
+        "SELECT (SELECT sum(v) FROM @r HAVING count(*) > 1) AS a",
+        "SELECT max(make_timestamp_ns(id)), bit_xor(md5_number(s)), count(DISTINCT 1.5e38::HUGEINT + k) FROM @r",
         "SELECT count(DISTINCT (k, v)), count(DISTINCT 1) FROM @r",
     ],
 )
 def test_merged_queries_equal_the_whole(rows, query):
     rows.check(query)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "decimal", "own"),
+    [
+        ("spark", "DECIMAL(10, 2)", "count_if(v > 1), count(DISTINCT k, v), every(v > 1), skewness(y)"),
+        ("snowflake", "NUMBER(10, 2)", "count_if(v > 1), count(DISTINCT k, v), boolor_agg(v > 1)"),
+        ("bigquery", "NUMERIC", "countif(v > 1), logical_and(v > 1)"),
+    ],
+)
+def test_aggregates_of_other_dialects_merge(rows, dialect, decimal, own):
+    shared = f"avg(CAST(y AS {decimal})), stddev(CAST(y AS {decimal})), sum(v), corr(y, id), max_by(x, id)"
+    text = f"SELECT g, k, grouping(k), {shared}, {own} FROM {{{{r}}}} GROUP BY ROLLUP (g, k)"
+    rows.check(translate(text, dialect, {"r": rows.schema}, Location("q.sql")).sql)
 
 
 def test_a_partial_result_has_a_plain_group_by_with_the_distinct_values_as_keys(rows):
@@ -203,7 +230,7 @@ def test_a_partial_result_has_a_plain_group_by_with_the_distinct_values_as_keys(
         ("SELECT count(DISTINCT s COLLATE nocase) FROM @r", "an aggregation with a collation"),
         ("SELECT arg_max(id, c) FROM (SELECT id, s COLLATE nocase AS c FROM @r)", "an aggregation with a collation"),
         ("SELECT first(id ORDER BY s COLLATE nocase) FROM @r", "an aggregation with a collation"),
-        ("SELECT max(make_timestamp_ns(id)) FROM @r", "the type TIMESTAMP_NS, which cannot be stored"),
+        ("SELECT max({'t': make_timestamp_ns(id)}) FROM @r", "TIMESTAMP_NS., which cannot be stored"),
     ],
 )
 def test_what_does_not_merge_is_named(rows, query, reason):
