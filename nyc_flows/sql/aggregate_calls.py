@@ -64,13 +64,7 @@ def macro_spelled_out(node: Node, binder: Binder) -> Node | None:
     body = _MACRO_BODIES.get(function_name(node) or "")
     if body is None:
         return None
-
-    def with_modifiers(part: Node) -> Node | None:
-        if function_name(part) not in function_catalog().aggregates:
-            return None
-        return {**part, "filter": node["filter"], "distinct": node["distinct"]}
-
-    return {**rewritten(filled(body, arguments_of(node), binder), with_modifiers), "alias": node["alias"]}
+    return {**filled(body, arguments_of(node), binder), "alias": node["alias"]}
 
 
 def aggregate_calls(tree: Any, binder: Binder) -> Iterator[Node]:

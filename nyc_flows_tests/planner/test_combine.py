@@ -224,6 +224,7 @@ def test_a_partial_result_has_a_plain_group_by_with_the_distinct_values_as_keys(
     ("query", "reason"),
     [
         ("SELECT median(x) FROM @r", "the aggregate MEDIAN"),
+        ("SELECT k AS a, k AS b FROM @r GROUP BY ROLLUP (a, b)", "grouping sets that have one key under two names"),
         ("SELECT first(x) FROM @r", "the aggregate FIRST without an ORDER BY of its own"),
         ("SELECT arg_max(x, k ORDER BY id) FROM @r", "the aggregate ARG_MAX with an ORDER BY of its own"),
         ("SELECT arg_max(val := id, arg := x) FROM @r", "the aggregate ARG_MAX with named arguments"),
