@@ -271,3 +271,20 @@ def test_a_loosened_rule_is_caught(rows, monkeypatch, loosened, query):
     monkeypatch.setattr(*loosened)
     with pytest.raises(AssertionError, match="merged wrongly"):
         rows.check(query)
+
+
+def test_a_stored_table_of_statistics_follows_a_deleted_file(site):
+    for name, values in {"a": "1,1\n1,3\n", "b": "1,5\n,7\n", "c": "2,100\n"}.items():
+        site.write(f"src/ev/{name}.csv", f"k,x\n{values}")
+    site.flow(
+        "read: {ev: {connection: src, prefix: ev/}}",
+        spread="SELECT grouping(k), k, var_pop(x).round(3), avg(to_days(x))::TEXT FROM {{ev}} GROUP BY ROLLUP (k)",
+    )
+    assert site.build()["f.spread"].strategy == "combine"
+    (site.root / "src/ev/c.csv").unlink()
+    site.build()
+    assert set(site.rows("spread")) == {
+        (0, 1, 2.667, "3 days"),
+        (0, None, 0.0, "7 days"),
+        (1, None, 5.0, "4 days"),
+    }
