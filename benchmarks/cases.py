@@ -1,16 +1,13 @@
-"""The cases. Each measures some commands, and checks their answers against another way of getting them."""
+"""Cases that time whole commands. Each checks their answers against another way of getting them."""
 
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
 
 from benchmarks import peers, report
-from benchmarks.data import Data
-from benchmarks.measure import BenchmarkError, Cost, median_of, timed
-from benchmarks.peers import Peers
+from benchmarks.bench import Bench
+from benchmarks.measure import BenchmarkError, Cost, timed
 from benchmarks.workspace import BIN, Answer, Workspace
 
 _HISTORY = [f"{year}-{month:02}" for year in (2014, 2015) for month in range(1, 13)]
@@ -18,24 +15,8 @@ _NEW_MONTH = "2016-01"
 _A_DRY_DAY = date(2015, 3, 18)
 
 
-@dataclass(frozen=True)
-class Bench:
-    data: Data
-    peers: Peers
-    runs: int | None
-    costs: dict[str, Cost] = field(default_factory=dict)
-
-    def measure(self, name: str, attempt: Callable[[], Cost]) -> None:
-        cost = self.costs[name] = median_of(attempt, self.runs)
-        print(f"  {name}: {cost.wall:.2f} s, {cost.cpu:.2f} CPU s, {cost.memory:.2f} GB", file=sys.stderr)
-
-    def fused_answer(self, workspace: Workspace) -> Answer:
-        """What plain DuckDB makes of the workspace's sources. It replaces what was built there."""
-        self.peers.first_build(peers.FUSED, workspace)
-        return workspace.answer()
-
-
 def month(bench: Bench, folder: Path) -> None:
+    """A first build of one full month, by nyc-flows and by each peer."""
     workspace = Workspace.create(folder, bench.data.full_month())
     bench.measure(report.FIRST_BUILD, workspace.first_build)
     ours = workspace.answer()
@@ -45,16 +26,18 @@ def month(bench: Bench, folder: Path) -> None:
 
 
 def tenfold(bench: Bench, folder: Path) -> None:
+    """A first build of ten times the rows, to see how time and memory grow."""
     once = Workspace.create(folder / "once", bench.data.full_month())
-    if report.FIRST_BUILD not in bench.costs:
+    if report.FIRST_BUILD not in bench.results.commands:
         bench.measure(report.FIRST_BUILD, once.first_build)
-    wanted = tuple(10 * total for total in bench.fused_answer(once))
+    wanted = tuple(10 * total for total in _fused_answer(bench, once))
     workspace = Workspace.create(folder / "tenfold", bench.data.tenfold())
     bench.measure(report.TENFOLD, workspace.first_build)
     workspace.expect(wanted, report.TENFOLD)
 
 
 def history(bench: Bench, folder: Path) -> None:
+    """Small changes to 25 months, and commands that find nothing to do."""
     new = bench.data.month(_NEW_MONTH)
     short = Workspace.create(folder / "short", bench.data.month(_HISTORY[-1]), new)
     bench.measure(report.SECOND_MONTH, partial(_add_again, short, new))
@@ -71,6 +54,7 @@ def history(bench: Bench, folder: Path) -> None:
 
 
 def objects(bench: Bench, folder: Path) -> None:
+    """The same rows in ten files and in 10,000, and then one more file."""
     few = Workspace.create(folder / "few", bench.data.in_pieces(_NEW_MONTH, 10))
     bench.measure(report.FEW_OBJECTS, few.first_build)
     pieces = bench.data.in_pieces(_NEW_MONTH, max(20, round(10_000 * bench.data.scale)))
@@ -82,21 +66,25 @@ def objects(bench: Bench, folder: Path) -> None:
     many.add(more)
     bench.measure(report.ONE_MORE_OBJECT, partial(_add_again, many, more))
     few.add(more)
-    many.expect(bench.fused_answer(few), report.ONE_MORE_OBJECT)
+    many.expect(_fused_answer(bench, few), report.ONE_MORE_OBJECT)
 
 
 def components(bench: Bench, folder: Path) -> None:
+    """Loading a small project and a large one into Dagster."""
     for name, count in ((report.SMALL_PROJECT, 10), (report.LARGE_PROJECT, 300)):
         _write_project(folder / str(count), flows=count // 10)
         bench.measure(name, partial(_load, folder / str(count), count))
 
 
-CASES = {case.__name__: case for case in (month, history, objects, components, tenfold)}
+def _fused_answer(bench: Bench, workspace: Workspace) -> Answer:
+    """What plain DuckDB makes of the workspace's sources. It replaces what was built there."""
+    bench.peers.first_build(peers.FUSED, workspace)
+    return workspace.answer()
 
 
 def _verify(bench: Bench, workspace: Workspace, name: str) -> None:
     ours = workspace.answer()
-    if ours != (wanted := bench.fused_answer(workspace)):
+    if ours != (wanted := _fused_answer(bench, workspace)):
         raise BenchmarkError(f"After {name} the answer is {ours}, and should be {wanted}.")
 
 

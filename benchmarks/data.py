@@ -1,8 +1,6 @@
 """Generates months of trips in TLC's 2016 layouts, and keeps them for the next run."""
 
 import calendar
-import os
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -10,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
+from benchmarks.cache import cached
 from benchmarks.measure import aside
 from nyc_flows.example.samples.layouts import GREEN_WITH_COORDINATES, YELLOW_WITH_COORDINATES
 from nyc_flows.model.schema import literal
@@ -71,33 +70,31 @@ class Data:
     scale: float
 
     def full_month(self) -> Path:
+        """A month with as many trips as January 2016 really had."""
         return self._cached("full", _write_month, "2016-01", self._rows(10_900_000), self._rows(1_400_000))
 
     def tenfold(self) -> Path:
+        """Ten copies of the full month, whose trips are all distinct."""
         return self._cached("tenfold", _write_tenfold, self.full_month())
 
     def month(self, month: str) -> Path:
-        """A million rows."""
+        """A month of a million rows, at full size."""
         return self._cached(month, _write_month, month, self._rows(900_000), self._rows(100_000))
 
     def in_pieces(self, month: str, objects: int) -> Path:
+        """The rows of `month`, cut into this many files."""
         return self._cached(f"{month}-in-{objects}", _write_pieces, self.month(month), objects)
 
     def _rows(self, count: int) -> int:
         return max(100, round(count * self.scale))
 
     def _cached(self, name: str, write: Callable[..., None], *arguments: object) -> Path:
-        folder = self.cache / f"scale-{self.scale:g}" / name
-        if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)
+        def fill(folder: Path) -> None:
             for colour in LAYOUTS:
-                (draft / colour).mkdir(parents=True)
-            aside(write, draft, *arguments)
-            draft.rename(folder)
-            # Or the disk would still be writing it out while the first command is timed.
-            os.sync()
-        return folder
+                (folder / colour).mkdir()
+            aside(write, folder, *arguments)
+
+        return cached(self.cache / f"scale-{self.scale:g}" / name, fill)
 
 
 def weather(corrected: date | None = None) -> str:

@@ -26,6 +26,8 @@ class BenchmarkError(Exception):
 
 @dataclass(frozen=True)
 class Cost:
+    """What a command cost, or the median of several runs of it."""
+
     wall: float
     cpu: float
     """Seconds, with those of child processes."""
@@ -37,7 +39,8 @@ class Cost:
 def timed(command: Sequence[str | Path], folder: Path) -> tuple[Cost, str]:
     """Runs a command in a folder, and gives its cost and standard output."""
     # The caller's project and Dagster instance stay out of it, and Python caches bytecode as it does by default.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("NYC_FLOWS", "DAGSTER", "PYTHONDONT"))}
+    left_out = ("NYC_FLOWS", "DAGSTER", "PYTHONDONT")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
     env = inherited | _NO_TELEMETRY | {"NYC_FLOWS_PROJECT": str(folder)}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
@@ -59,8 +62,12 @@ def median_of(attempt: Callable[[], Cost], runs: int | None = None) -> Cost:
     costs = [attempt()]
     runs = runs or min(_MOST_RUNS, int(_SECONDS_FOR_REPEATS / (time.perf_counter() - start)))
     costs += [attempt() for _ in range(runs - 1)]
-    wall, cpu, memory = (statistics.median(getattr(c, measure) for c in costs) for measure in ("wall", "cpu", "memory"))
-    return Cost(wall, cpu, memory, len(costs))
+    return Cost(
+        wall=statistics.median(cost.wall for cost in costs),
+        cpu=statistics.median(cost.cpu for cost in costs),
+        memory=statistics.median(cost.memory for cost in costs),
+        runs=len(costs),
+    )
 
 
 def aside(function: Callable[..., T], *arguments: Any) -> T:

@@ -1,14 +1,17 @@
-"""The figures and the targets, as markdown."""
+"""The figures, as markdown."""
 
 import os
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import psutil
 
 from benchmarks import peers
+from benchmarks.incremental.report import incremental_tables
+from benchmarks.markdown import ratio, table
 from benchmarks.measure import Cost
+from benchmarks.results import Results
 
 FIRST_BUILD = "first build of a month"
 TENFOLD = "first build at ten times the rows"
@@ -26,63 +29,57 @@ ONE_MORE_OBJECT = "one more object on 10,000"
 MANY_IDLE = "nothing changed in 10,000 objects"
 LARGE_PROJECT = "loading 300 components"
 SMALL_PROJECT = "loading 10 components"
-
-_MOST_GB = 2.5
+LATEST_ROWS = "a new day of the latest row per key"
+LATEST_ROWS_IN_DBT = "an incremental model in dbt-duckdb"
 
 
 @dataclass(frozen=True)
 class Ratio:
+    """Two commands whose costs are compared."""
+
     subject: str
     against: str
-    at_most: float | None = None
-    """The target for wall time."""
 
 
 RATIOS = (
-    Ratio(FIRST_BUILD, peers.DBT, 0.85),
-    Ratio(FIRST_BUILD, peers.BY_HAND, 1.15),
+    Ratio(FIRST_BUILD, peers.DBT),
+    Ratio(FIRST_BUILD, peers.BY_HAND),
     Ratio(FIRST_BUILD, peers.PANDAS),
     Ratio(FIRST_BUILD, peers.FUSED),
-    Ratio(TENFOLD, FIRST_BUILD, 11),
-    Ratio(NEW_MONTH, REBUILD, 1 / 8),
-    Ratio(NEW_MONTH, SECOND_MONTH, 1.3),
-    Ratio(CORRECTED_DAY, REBUILD, 1 / 20),
-    Ratio(IDLE, TRIVIAL, 2),
-    Ratio(PLAN, TRIVIAL, 1),
-    Ratio(STATUS, TRIVIAL, 1),
-    Ratio(MANY_OBJECTS, FEW_OBJECTS, 3),
-    Ratio(ONE_MORE_OBJECT, MANY_IDLE, 2),
-    Ratio(LARGE_PROJECT, SMALL_PROJECT, 3),
+    Ratio(TENFOLD, FIRST_BUILD),
+    Ratio(NEW_MONTH, REBUILD),
+    Ratio(NEW_MONTH, SECOND_MONTH),
+    Ratio(CORRECTED_DAY, REBUILD),
+    Ratio(IDLE, TRIVIAL),
+    Ratio(PLAN, TRIVIAL),
+    Ratio(STATUS, TRIVIAL),
+    Ratio(MANY_OBJECTS, FEW_OBJECTS),
+    Ratio(ONE_MORE_OBJECT, MANY_IDLE),
+    Ratio(LARGE_PROJECT, SMALL_PROJECT),
+    Ratio(LATEST_ROWS, LATEST_ROWS_IN_DBT),
 )
 
 
-def render(costs: Mapping[str, Cost], scale: float) -> str:
+def render(results: Results, scale: float) -> str:
+    """The report, with a table for each kind of figure that was measured."""
     machine = f"{os.cpu_count()} {platform.machine()} cores, {psutil.virtual_memory().total / 1e9:.0f} GB of memory"
-    size = "full size" if scale == 1 else f"{scale:g} of full size in rows and objects; the targets are for full size"
-    figures = ((name, f"{c.wall:.2f}", f"{c.cpu:.2f}", f"{c.memory:.2f}", c.runs) for name, c in costs.items())
+    size = "full size" if scale == 1 else f"{scale:g} of full size in rows and objects"
     sections = (
         f"{machine}, Python {platform.python_version()}. Generated data at {size}.",
-        _table(("Command", "Wall s", "CPU s", "Peak GB", "Runs"), figures),
-        _table(("Case", "Against", "Wall", "CPU", "Peak memory", "Target", "Result"), _comparisons(costs)),
+        table(("Command", "Wall s", "CPU s", "Peak GB", "Runs"), _commands(results.commands)),
+        table(("Case", "Against", "Wall", "CPU", "Peak memory"), _comparisons(results.commands)),
+        *incremental_tables(results),
     )
-    return "\n\n".join(sections)
+    return "\n\n".join(section for section in sections if section)
+
+
+def _commands(costs: Mapping[str, Cost]) -> Iterator[tuple[object, ...]]:
+    for name, cost in costs.items():
+        yield name, f"{cost.wall:.2f}", f"{cost.cpu:.2f}", f"{cost.memory:.2f}", cost.runs
 
 
 def _comparisons(costs: Mapping[str, Cost]) -> Iterator[tuple[str, ...]]:
-    for ratio in RATIOS:
-        if (ours := costs.get(ratio.subject)) and (theirs := costs.get(ratio.against)):
-            shares = (ours.wall / theirs.wall, ours.cpu / theirs.cpu, ours.memory / theirs.memory)
-            target = (f"wall {ratio.at_most:g}x", _verdict(shares[0], ratio.at_most)) if ratio.at_most else ("", "")
-            yield ratio.subject, ratio.against, *(f"{share:.3g}x" for share in shares), *target
-    for subject in (FIRST_BUILD, TENFOLD):
-        if cost := costs.get(subject):
-            yield subject, "", "", "", f"{cost.memory:.2f} GB", f"{_MOST_GB} GB", _verdict(cost.memory, _MOST_GB)
-
-
-def _verdict(found: float, at_most: float) -> str:
-    return "met" if found <= at_most else "missed"
-
-
-def _table(header: tuple[str, ...], rows: Iterable[Iterable[object]]) -> str:
-    lines = (header, ("---",) * len(header), *rows)
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    for pair in RATIOS:
+        if (ours := costs.get(pair.subject)) and (theirs := costs.get(pair.against)):
+            wall, cpu = ratio(ours.wall, theirs.wall), ratio(ours.cpu, theirs.cpu)
+            yield pair.subject, pair.against, wall, cpu, ratio(ours.memory, theirs.memory)

@@ -34,10 +34,13 @@ Answer = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Workspace:
+    """A project with the rainy-day flow. The peers build from its sources too, and export to the same folder."""
+
     root: Path
 
     @classmethod
     def create(cls, root: Path, *sources: Path) -> "Workspace":
+        """Writes the project, with the trips of each folder in `sources`."""
         flow = root / "taxi/rainy_rides"
         shutil.copytree(_EXAMPLE_FLOW, flow)
         (flow / "flow.yaml").write_text(_FLOW)
@@ -51,14 +54,17 @@ class Workspace:
         return workspace
 
     def add(self, source: Path) -> None:
+        """Adds a generated folder's trips to the sources."""
         for file in source.glob("*/*.csv"):
             (self.root / "source" / file.relative_to(source)).hardlink_to(file)
 
     def remove(self, source: Path) -> None:
+        """Takes away the files that `add` added."""
         for file in source.glob("*/*.csv"):
             (self.root / "source" / file.relative_to(source)).unlink()
 
     def set_weather(self, corrected: date | None = None) -> None:
+        """Writes the weather file, in which the day `corrected` is rainy too."""
         (self.root / "source/weather.csv").write_text(weather(corrected))
 
     def clear(self) -> None:
@@ -67,6 +73,7 @@ class Workspace:
             shutil.rmtree(self.root / built, ignore_errors=True)
 
     def first_build(self) -> Cost:
+        """The cost of `nyc-flows run` with nothing built."""
         self.clear()
         return self.run()
 
@@ -83,9 +90,11 @@ class Workspace:
         return cost
 
     def answer(self) -> Answer:
+        """A summary of the export, whichever tool wrote it."""
         return aside(_summarize, self.root / "out")
 
     def expect(self, wanted: Answer, who: str) -> None:
+        """Raises an error that names `who` unless the export has the wanted answer."""
         if (found := self.answer()) != wanted:
             raise BenchmarkError(f"The answer of {who} is {found}, and should be {wanted}.")
 

@@ -2,11 +2,10 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.cache import install_environment
 from benchmarks.measure import Cost, timed
 from benchmarks.workspace import Workspace
 
@@ -20,28 +19,37 @@ _HERE = Path(__file__).resolve().parent
 
 @dataclass(frozen=True)
 class Peers:
+    """The other tools, in an environment of their own."""
+
     bin: Path
 
     @classmethod
-    def install(cls, environment: Path) -> "Peers":
-        pins, installed = _HERE.parent / "peers.txt", environment / "peers.txt"
-        if not installed.exists() or installed.read_bytes() != pins.read_bytes():
-            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-            subprocess.run([environment / "bin/pip", "install", "--quiet", "--no-deps", "-r", pins], check=True)
-            shutil.copyfile(pins, installed)
-        return cls(environment / "bin")
+    def install(cls) -> "Peers":
+        """Installs the environment, unless the cache has it already."""
+        return cls(install_environment("peers", _HERE.parent / "peers.txt"))
 
     def first_build(self, peer: str, workspace: Workspace) -> Cost:
+        """The cost of building the rainy-day flow with `peer`. It replaces what was built in the workspace."""
         workspace.clear()
         (workspace.root / "out").mkdir()
         _write_models(workspace.root)
         commands: dict[str, list[str | Path]] = {
-            DBT: [self.bin / "dbt", "run", "--project-dir", "peer", "--profiles-dir", "peer"],
+            DBT: self._dbt_run,
             PANDAS: [self.bin / "python", _HERE / "dagster_pandas.py"],
             BY_HAND: [self.bin / "python", _HERE / "duckdb_stages.py"],
             FUSED: [self.bin / "python", _HERE / "duckdb_stages.py", "--fused"],
         }
         return timed(commands[peer], workspace.root)[0]
+
+    def latest_rows(self, root: Path) -> Cost:
+        """The cost of updating the table `latest` of root/peer/warehouse.duckdb with an incremental dbt model."""
+        if not (root / "peer").exists():
+            shutil.copytree(_HERE / "dbt_latest", root / "peer")
+        return timed(self._dbt_run, root)[0]
+
+    @property
+    def _dbt_run(self) -> list[str | Path]:
+        return [self.bin / "dbt", "run", "--project-dir", "peer", "--profiles-dir", "peer"]
 
 
 def _write_models(root: Path) -> None:

@@ -10,6 +10,7 @@ STAGES = ("yellow", "green", "weather", "wet_days", "yellow_rides", "green_rides
 
 
 def main(fused: bool) -> None:
+    """Runs the dbt project's models in order, and writes the export."""
     database = duckdb.connect(config={"preserve_insertion_order": False, "temp_directory": "peer/spill"})
     for stage in STAGES:
         query = re.sub(r"\{\{ ref\('(\w+)'\) \}\}", r"\1", Path(f"peer/models/{stage}.sql").read_text())

@@ -5,6 +5,7 @@ import dagster as dg
 
 @dg.asset
 def one() -> int:
+    """An asset that does no work."""
     return 1
 
 

@@ -1,14 +1,11 @@
 """Compares a table with what plain DuckDB gives for its query, as far as SQL defines the result."""
 
-import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 import duckdb
 
+from benchmarks.rows import Row, is_close, subtract
 from benchmarks.tpc.queries import without_limit
-
-Row = tuple[object, ...]
 
 
 def difference(found: Sequence[Row], sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
@@ -21,10 +18,10 @@ def difference(found: Sequence[Row], sql: str, connection: duckdb.DuckDBPyConnec
     wanted = result.fetchall()
     if len(found) != len(wanted):
         return f"It has {len(found)} rows, and should have {len(wanted)}."
-    unexpected = _subtract(found, wanted)
+    unexpected = subtract(found, wanted)
     if not unexpected or _differs_only_in_ties(found, sql, result.columns, connection):
         return None
-    return f"{len(unexpected)} rows differ. It has {unexpected[0]}, and lacks {_subtract(wanted, found)[0]}."
+    return f"{len(unexpected)} rows differ. It has {unexpected[0]}, and lacks {subtract(wanted, found)[0]}."
 
 
 def _differs_only_in_ties(
@@ -38,35 +35,8 @@ def _differs_only_in_ties(
     last = rows[len(found) - 1]
     required, tied = [], []
     for number, row in enumerate(rows):
-        if all(_is_close(row[column], last[column]) for column in unlimited.sort_columns):
+        if all(is_close(row[column], last[column]) for column in unlimited.sort_columns):
             tied.append(row[: len(columns)])
         elif number < len(found):
             required.append(row[: len(columns)])
-    return not _subtract(required, found) and not _subtract(found, required + tied)
-
-
-def _subtract(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
-    """The rows that are left when each of `others` has taken away one that equals it up to rounding."""
-    unmatched = defaultdict(list)
-    for other in others:
-        unmatched[_exact_part(other)].append(other)
-    left = []
-    for row in rows:
-        candidates = unmatched[_exact_part(row)]
-        for number, candidate in enumerate(candidates):
-            if all(map(_is_close, row, candidate)):
-                del candidates[number]
-                break
-        else:
-            left.append(row)
-    return left
-
-
-def _exact_part(row: Row) -> Row:
-    return tuple(float if isinstance(value, float) else value for value in row)
-
-
-def _is_close(one: object, other: object) -> bool:
-    if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-9) or (math.isnan(one) and math.isnan(other))
-    return one == other
+    return not subtract(required, found) and not subtract(found, required + tied)

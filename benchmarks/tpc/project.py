@@ -54,6 +54,11 @@ class TpcProject:
         dimensions = {file.parent.name for file in self.data.glob(f"tables/*/{_DIMENSION_FILE}")}
         return [name for name, sql in self.transforms.items() if _inputs(sql) - dimensions]
 
+    @property
+    def months(self) -> list[str]:
+        """The months for which facts were generated, as YYYY-MM."""
+        return sorted({file.stem for file in self.data.glob("tables/*/????-??.parquet")})
+
     def remove_month(self, month: str) -> None:
         """Deletes the month's file of every fact table. Before the first run, that holds the month back."""
         for file in self._month_files(month):
@@ -76,7 +81,7 @@ class TpcProject:
             rows.select(f"* REPLACE ({value} AS {edit.column})").write_parquet(str(draft))
         draft.replace(file)
 
-    def differences(self) -> dict[str, str]:
+    def differences(self, only: Collection[str] = ()) -> dict[str, str]:
         """By transform, how its table differs from plain DuckDB running the original query on the source files."""
         project, found = load_project(self.root), {}
         with duckdb.connect() as connection:
@@ -84,7 +89,7 @@ class TpcProject:
             for folder in (self.root / "source").iterdir():
                 files = literal(str(folder / "*.parquet"))
                 connection.execute(f"CREATE VIEW {folder.name} AS FROM read_parquet({files})")
-            for name in self.transforms:
+            for name in only or self.transforms:
                 with open_table(project, name) as table:
                     rows = table.fetchall()
                 original = (self.data / "queries" / f"{name}.sql").read_text()

@@ -31,7 +31,7 @@ class Suite:
     late_month: str
     """A month in the middle of the facts, which many queries select."""
     edit: DimensionEdit
-    """An edit that changes the answer of some queries."""
+    """An edit to a column that several queries read."""
 
     def generate(self, scale: float) -> Path:
         """A cached folder with queries/qNN.sql and tables/TABLE/*.parquet. See generator.py for the layout."""

@@ -6,8 +6,15 @@ import duckdb
 import pytest
 
 from benchmarks import peers, report
+from benchmarks.bench import Bench
 from benchmarks.data import Data
+from benchmarks.incremental.aliases_case import aliases
+from benchmarks.incremental.events import NEW_DAY, Events
+from benchmarks.incremental.report import write_queries
 from benchmarks.measure import BenchmarkError, Cost, median_of, timed
+from benchmarks.results import ChangeCost, FlowCost, QueryCost, Results
+from benchmarks.rows import same_rows
+from benchmarks.steps import StepCost
 
 
 def rows(folder):
@@ -41,11 +48,56 @@ def test_repeats_give_the_median():
     assert median_of(lambda: next(costs), runs=3) == Cost(2, 2, 2, runs=3)
 
 
-def test_the_report_judges_each_target_that_was_measured():
+def test_the_report_compares_what_was_measured():
     costs = {report.FIRST_BUILD: Cost(12, 20, 2.6), peers.DBT: Cost(20, 40, 2.6), peers.BY_HAND: Cost(10, 20, 1.3)}
-    lines = report.render(costs, scale=1).splitlines()
-    assert lines[-3:] == [
-        "| first build of a month | dbt-duckdb | 0.6x | 0.5x | 1x | wall 0.85x | met |",
-        "| first build of a month | DuckDB stages by hand | 1.2x | 1x | 2x | wall 1.15x | missed |",
-        "| first build of a month |  |  |  | 2.60 GB | 2.5 GB | missed |",
+    assert report.render(Results(costs), scale=1).splitlines()[-4:] == [
+        "| Case | Against | Wall | CPU | Peak memory |",
+        "| --- | --- | --- | --- | --- |",
+        "| first build of a month | dbt-duckdb | 0.6x | 0.5x | 1x |",
+        "| first build of a month | DuckDB stages by hand | 1.2x | 1x | 2x |",
     ]
+
+
+def test_the_report_counts_small_shares_and_names_the_dearest_queries(tmp_path):
+    def query(name, cpu, full_cpu, share):
+        return QueryCost(name, StepCost(cpu, "map", 1, 9, 5, share), StepCost(full_cpu, "full", 1, 1, 5, 1))
+
+    queries = [query("q1", 0.3, 0.1, 1), query("q2", 6, 4, 0.34), query("q3", 1, 10.5, 1 / 3), query("q4", 0, 0, 0)]
+    results = Results(changes=[ChangeCost("TPC", "late", queries, FlowCost(12, 16))])
+    lines = report.render(results, scale=1).splitlines()
+    assert "| TPC | late | 12.00 | 16.00 | 0.75x | 0.5x | 2 of 4 |" in lines
+    assert "| TPC | late | q1 | 0.30 | 0.10 | 3x | 2.00 (q2) |" in lines
+    write_queries(results, tmp_path / "queries.csv")
+    assert (tmp_path / "queries.csv").read_text().splitlines()[2] == "TPC,late,q2,map,1,9,0.34,6.000,4.000"
+
+
+def test_a_generated_day_touches_a_thousandth_of_the_keys_and_an_edit_one_user(tmp_path, monkeypatch):
+    monkeypatch.setenv("NYC_FLOWS_BENCH", str(tmp_path))
+    events = Events(scale=0.002)
+    history = duckdb.read_parquet([str(file) for file in events.history()], filename=True)
+    in_its_month = "bool_and(parse_filename(filename, true) = strftime(ts, '%Y-%m'))"
+    assert history.aggregate(f"count(*), count(DISTINCT ts), {in_its_month}").fetchall() == [(20_000, 20_000, True)]
+    day = duckdb.read_parquet(str(events.day()))
+    assert day.aggregate("count(DISTINCT user_id), min(ts::DATE), max(ts::DATE)").fetchall() == [(4, NEW_DAY, NEW_DAY)]
+    users, edited = (duckdb.read_parquet(str(file)) for file in (events.users(), events.users_with_one_edit()))
+    assert (len(users), len(edited), len(edited.except_(users))) == (4000, 4000, 1)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("(1, 10), (2, 20)", "(2, 20), (1, 10)", True),
+        ("(1, 10), (2, 20)", "(1, 20), (2, 10)", False),
+        ("(1, 10)", "(1, 10), (1, 10)", False),
+        ("(1, 0.1e0 + 0.2e0)", "(1, 0.3e0)", True),
+        ("(1, 0.31e0)", "(1, 0.3e0)", False),
+    ],
+)
+def test_two_flows_must_end_with_the_same_rows(one, other, is_same):
+    assert same_rows(duckdb.sql(f"VALUES {one}"), duckdb.sql(f"VALUES {other}")) == is_same
+
+
+def test_the_aliases_case_times_the_planner_and_duckdb(tmp_path):
+    bench = Bench(scale=1)
+    aliases(bench, tmp_path)
+    assert "| 14 chained aliases |" in report.render(bench.results, scale=1)

@@ -1,0 +1,4 @@
+name: latest
+profile: latest
+flags:
+  send_anonymous_usage_stats: false
