@@ -7,6 +7,9 @@ storage:
 telemetry: {enabled: false}
 nux: {enabled: false}
 
+# Without this, a run from the UI prints each of its events on the terminal. The run's page still has them all.
+python_logs: {python_log_level: INFO}
+
 run_queue:
   # Each run may use every core and the engine's memory limit. The queue goes by priority.
   max_concurrent_runs: 4

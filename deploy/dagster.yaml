@@ -13,6 +13,9 @@ storage:
 telemetry: {enabled: false}
 nux: {enabled: false}
 
+# Without this, a run from the UI prints each of its events on the terminal. The run's page still has them all.
+python_logs: {python_log_level: INFO}
+
 run_queue:
   max_concurrent_runs: 8
   dequeue_interval_seconds: 1

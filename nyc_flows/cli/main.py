@@ -7,16 +7,16 @@ from pathlib import Path
 
 import click
 
-from nyc_flows import __version__
 from nyc_flows.cli import catalog, init, rows, run, status, upkeep, verify
 from nyc_flows.cli.interrupt import interruptible
 from nyc_flows.cli.output import inert
 from nyc_flows.model.errors import FlowsError, ProjectError
+from nyc_flows.model.version import VERSION
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.option("--project", metavar="DIR", type=click.Path(path_type=Path), help="The folder that holds project.yaml.")
-@click.version_option(__version__)
+@click.version_option(VERSION)
 @click.pass_context
 def cli(context: click.Context, project: Path | None) -> None:
     """Keeps tables, exports and feeds up to date, and recomputes only what a change can affect.

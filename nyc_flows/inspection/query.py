@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -15,13 +16,16 @@ from nyc_flows.spec.project import Project
 from nyc_flows.store.store import Store, scan
 from nyc_flows.store.tables import read_snapshot
 
+if TYPE_CHECKING:
+    import pyarrow
+
 
 @contextmanager
-def query_tables(project: Project, sql: str, output: str) -> Iterator[duckdb.DuckDBPyRelation]:
+def query_tables(project: Project, sql: str, output: str | None = None) -> Iterator[duckdb.DuckDBPyRelation]:
     """The result of one SELECT. It can reach the tables that it names, the file `output`, and nothing else."""
     store = Store(project.store)
     with ExitStack() as stack:
-        views, paths = {}, [output]
+        views, paths = {}, [output] if output else []
         for ref in _mentioned(project, sql):
             content = read_snapshot(store, project.table(ref).ref).require().content
             local = stack.enter_context(store.local(content.files))
@@ -35,6 +39,12 @@ def query_tables(project: Project, sql: str, output: str) -> Iterator[duckdb.Duc
             yield relation
         except duckdb.Error as error:
             raise FlowsError(str(error)) from None
+
+
+def query_arrow(project: Project, sql: str) -> "pyarrow.Table":
+    """The whole result of one SELECT, in memory."""
+    with query_tables(project, sql) as relation:
+        return relation.to_arrow_table()
 
 
 def _mentioned(project: Project, sql: str) -> list[Ref]:

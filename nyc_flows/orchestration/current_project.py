@@ -32,11 +32,13 @@ def _load(root: Path, base: Path, circumstances: Hashable) -> Project:
 
 
 def _stamps(root: Path) -> tuple[tuple[Path, int, int], ...]:
-    """The change time and size of project.yaml and of each file in a flow's folder."""
+    """The change time and size of project.yaml, of .env and of each file in a flow's folder."""
     flows = [file.parent for file in root.glob("[!.]*/*/flow.yaml")]
     stamps = []
-    for file in sorted([root / "project.yaml", *(file for flow in flows for file in flow.glob("[!.]*.*"))]):
-        # An editor may be replacing the file at this moment.
+    for file in sorted(
+        [root / "project.yaml", root / ".env", *(file for flow in flows for file in flow.glob("[!.]*.*"))]
+    ):
+        # There may be no .env, and an editor may be replacing any file at this moment.
         with suppress(FileNotFoundError):
             found = file.stat()
             stamps.append((file, found.st_ctime_ns, found.st_size))

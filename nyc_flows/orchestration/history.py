@@ -1,30 +1,86 @@
 """What Dagster's event log shows of each component."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import dagster as dg
 
 from nyc_flows.model.ref import Ref
 from nyc_flows.orchestration.names import asset_key
+from nyc_flows.orchestration.versions import code_version
+from nyc_flows.spec.project import Project
 
 VERSION_TAG = "nyc_flows/data_version"
 """On a materialization that brought the whole component up to date, as one of a single month does not."""
+DATA_VERSION_TAG = "dagster/data_version"
+CODE_VERSION_TAG = "dagster/code_version"
+_INPUT_VERSION_TAG = "dagster/input_data_version/"
 
 
-def shown_as_built(instance: dg.DagsterInstance, refs: Iterable[Ref]) -> dict[Ref, dg.AssetMaterialization]:
-    """The last materialization of each component whose last step succeeded."""
-    shown = {}
-    for record in instance.get_asset_records([asset_key(ref) for ref in refs]):
+@dataclass(frozen=True)
+class AssetHistory:
+    """The latest that happened to an asset."""
+
+    materialization: dg.AssetMaterialization | None = None
+    materialized_at: float = 0
+    materialized_by: str | None = None
+    """The run of that materialization. It is empty for an event that belongs to no run."""
+    last_run_id: str | None = None
+    """The last run that planned or materialized the asset."""
+
+    @property
+    def is_built(self) -> bool:
+        """Whether the last run that was to materialize the asset did so."""
+        return self.materialization is not None and self.materialized_by == self.last_run_id
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        """The tags of the last materialization."""
+        return (self.materialization and self.materialization.tags) or {}
+
+
+def key_histories(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> dict[dg.AssetKey, AssetHistory]:
+    """The history of each of `keys`, from one query."""
+    found = dict.fromkeys(keys, AssetHistory())
+    for record in instance.get_asset_records(list(found)) if found else ():
         entry = record.asset_entry
-        last = entry.last_materialization
-        if last and last.asset_materialization and last.run_id == entry.last_run_id:
-            shown[Ref(*entry.asset_key.path)] = last.asset_materialization
-    return shown
+        if last := entry.last_materialization:
+            history = AssetHistory(last.asset_materialization, last.timestamp, last.run_id, entry.last_run_id)
+        else:
+            history = AssetHistory(last_run_id=entry.last_run_id)
+        found[entry.asset_key] = history
+    return found
 
 
-def shown_version(materialization: dg.AssetMaterialization) -> str | None:
-    """The data version that a materialization brought the whole component to, if it did."""
-    return (materialization.tags or {}).get(VERSION_TAG)
+def histories(instance: dg.DagsterInstance, refs: Iterable[Ref]) -> dict[Ref, AssetHistory]:
+    """The history of each component's asset."""
+    return {Ref(*key.path): found for key, found in key_histories(instance, map(asset_key, refs)).items()}
+
+
+def shown_as_current(instance: dg.DagsterInstance, project: Project, refs: Iterable[Ref]) -> dict[Ref, AssetHistory]:
+    """The components that the UI shows as materialized, and whose code and inputs it does not call unsynced."""
+    components = [project.components[ref] for ref in refs]
+    known = histories(instance, {ref for each in components for ref in (each.ref, *each.inputs.values())})
+    current = {}
+    for component in components:
+        history = known[component.ref]
+        if not history.is_built:
+            continue
+        # Dagster compares a read connector month by month. The events of partitions.py keep that comparison true.
+        inputs = [source for source in component.inputs.values() if source not in project.reads]
+        is_synced = component.ref in project.reads or (
+            history.tags.get(CODE_VERSION_TAG) == code_version(project, component)
+            and all(_has_read(history, source, known[source]) for source in inputs)
+        )
+        if is_synced:
+            current[component.ref] = history
+    return current
+
+
+def _has_read(reader: AssetHistory, source: Ref, source_history: AssetHistory) -> bool:
+    """Whether Dagster noted the source's latest version for the reader. A run can start between commit and event."""
+    latest = source_history.tags.get(DATA_VERSION_TAG)
+    return latest is None or reader.tags.get(_INPUT_VERSION_TAG + asset_key(source).to_user_string()) == latest
 
 
 def built_since(instance: dg.DagsterInstance, ref: Ref, partition: str | None, moment: float) -> bool:

@@ -8,12 +8,12 @@ from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.outcome import ComponentStatus, Outcome
 from nyc_flows.model.plan import RunOptions
 from nyc_flows.model.ref import Ref
-from nyc_flows.orchestration.definitions.asset_functions import stage_or_error
 from nyc_flows.orchestration.definitions.assets import component_assets
+from nyc_flows.orchestration.definitions.hosting import WHOLE_PROJECT
 from nyc_flows.orchestration.definitions.io_managers import StoredTable, resources
-from nyc_flows.orchestration.definitions.partitions import ALL, EVERY_FLOW
+from nyc_flows.orchestration.definitions.partitions import ALL
 from nyc_flows.orchestration.definitions.run_resource import Report, RunState, given_resource
-from nyc_flows.orchestration.history import shown_as_built, shown_version
+from nyc_flows.orchestration.history import VERSION_TAG, shown_as_current
 from nyc_flows.orchestration.instance import dagster_home, open_instance
 from nyc_flows.orchestration.names import run_tags, step_name
 from nyc_flows.orchestration.sqlite_listener import keep_history_open
@@ -43,19 +43,20 @@ def run_on(
         report(ref, outcome)
 
     state = RunState(project, options, note)
-    for outcome in _skipped(instance, state, refs):
-        note(outcome.ref, outcome)
-    if steps := [ref for ref in refs if ref not in outcomes]:
-        errors = _execute(instance, state, steps)
-        for ref in [ref for ref in steps if ref not in outcomes]:
-            note(ref, Outcome(ref, "error", exception=errors[ref]) if ref in errors else Outcome(ref, "blocked"))
+    with state.cleanup:
+        for outcome in _skipped(instance, state, refs):
+            note(outcome.ref, outcome)
+        steps = [ref for ref in refs if ref not in outcomes]
+        errors = _execute(instance, state, steps) if steps else {}
+    for ref in [ref for ref in steps if ref not in outcomes]:
+        note(ref, Outcome(ref, "error", exception=errors[ref]) if ref in errors else Outcome(ref, "blocked"))
     return {ref: outcomes[ref] for ref in refs}
 
 
 def _skipped(instance: dg.DagsterInstance, state: RunState, refs: Sequence[Ref]) -> list[Outcome]:
     """The components that need no step: the paused ones, and those up to date both in the store and in Dagster."""
     project, paused = state.project, set(state.project.held)
-    shown = {} if state.options.full else shown_as_built(instance, refs)
+    shown = {} if state.options.full else shown_as_current(instance, project, refs)
     # What Dagster does not show as built gets a step anyway, so it is not planned here as well.
     needed = set(project.downstream(ref for ref in refs if ref not in shown)) - paused
     databases = {ref for ref, read in project.reads.items() if read.spec.reads_database}
@@ -65,7 +66,7 @@ def _skipped(instance: dg.DagsterInstance, state: RunState, refs: Sequence[Ref])
         if ref in paused:
             continue
         is_settled = (
-            status.state == "up_to_date" and not status.due and status.data_version == shown_version(shown[ref])
+            status.state == "up_to_date" and not status.due and status.data_version == shown[ref].tags.get(VERSION_TAG)
         )
         if not is_settled or (ref in databases and _database_changed(state, ref)):
             needed.add(ref)
@@ -76,7 +77,7 @@ def _skipped(instance: dg.DagsterInstance, state: RunState, refs: Sequence[Ref])
 def _database_changed(state: RunState, ref: Ref) -> bool:
     """Only reading a database tells whether it changed. If it did, the asset's step takes over what was read."""
     state.report(ref, None)
-    staged = stage_or_error(state.project, ref, state.options)
+    staged = state.stage(ref, state.options)
     if isinstance(staged, FlowsError) or staged.is_new_version:
         state.staged[ref] = staged
         return True
@@ -101,8 +102,8 @@ def _execute(instance: dg.DagsterInstance, state: RunState, refs: list[Ref]) -> 
     """Runs a step for each of `refs`, and gives Dagster's errors. Defining only these assets makes it start sooner."""
     project = state.project
     job = dg.Definitions(
-        assets=component_assets(project, refs, lambda flow: EVERY_FLOW),
-        resources=resources(given_resource(state)),
+        assets=component_assets(project, refs, WHOLE_PROJECT),
+        resources=resources(given_resource(state), WHOLE_PROJECT),
         jobs=[dg.define_asset_job(_JOB)],
     ).resolve_job_def(_JOB)
     is_partitioned = any(ref in project.reads for ref in refs)

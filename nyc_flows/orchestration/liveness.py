@@ -9,7 +9,9 @@ from itertools import takewhile
 
 import dagster as dg
 
-from nyc_flows.orchestration.names import FLOWS_TAG
+from nyc_flows.orchestration.dagster_internals import unfinished_backfills
+from nyc_flows.orchestration.names import FLOWS_TAG, asset_key, flows_of, job_name
+from nyc_flows.spec.components import Flow
 
 _BEAT_SECONDS = 10
 _Status = dg.DagsterRunStatus
@@ -40,19 +42,35 @@ def heartbeat(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
         thread.join()
 
 
-def active_run(instance: dg.DagsterInstance, flow: str, now: float) -> dg.DagsterRun | None:
+def active_run(
+    instance: dg.DagsterInstance, flow: str, now: float, *, shares_runs: bool = False
+) -> dg.DagsterRun | None:
     """An unfinished run that works on the flow, whoever started it. A silent one is marked as failed instead.
 
-    Taking a live run for dead is safe: two runs of a table are settled at its commit.
+    Taking a live run for dead is safe: two runs of a table are settled at its commit. But where the flow
+    `shares_runs` with the user's assets, such a run is silent during the user's steps. It is only ignored.
     """
     for record in instance.get_run_records(dg.RunsFilter(statuses=[_Status.QUEUED, *_SILENCE_SECONDS])):
         run = record.dagster_run
-        flows = {*run.tags.get(FLOWS_TAG, "").split(","), *(key.path[0] for key in run.asset_selection or ())}
-        if flow not in flows:
+        if flow not in flows_of(run):
             continue
         if run.status == _Status.QUEUED or now - record.update_timestamp.timestamp() < _SILENCE_SECONDS[run.status]:
             return run
-        instance.report_run_failed(run, "The run gives no sign of life: its process was killed or lost.")
+        if shares_runs and FLOWS_TAG not in run.tags:
+            continue
+        if run.status == _Status.CANCELING:
+            instance.report_run_canceled(run, "The run was terminated, and its process is gone.")
+        else:
+            instance.report_run_failed(run, "The run gives no sign of life: its process was killed or lost.")
+    return None
+
+
+def active_backfill(instance: dg.DagsterInstance, flow: Flow) -> str | None:
+    """The id of an unfinished backfill that has any of the flow's assets. It may be between two of its runs."""
+    keys = {asset_key(component.ref) for component in flow.components}
+    for backfill in unfinished_backfills(instance):
+        if backfill.asset_keys & keys or backfill.job_name == job_name(flow.name):
+            return backfill.id
     return None
 
 

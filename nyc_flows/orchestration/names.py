@@ -7,6 +7,7 @@ import dagster as dg
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.ref import Ref
+from nyc_flows.spec.components import Component, Read
 from nyc_flows.spec.project import Project
 
 FLOWS_TAG = "nyc_flows/flows"
@@ -16,6 +17,18 @@ FLOWS_TAG = "nyc_flows/flows"
 def asset_key(ref: Ref) -> dg.AssetKey:
     """A component's asset key: flow/name."""
     return dg.AssetKey(list(ref))
+
+
+def after_keys(component: Component) -> list[dg.AssetKey]:
+    """The keys of the user's own assets that a read connector comes after. Other components have none."""
+    written = component.spec.after if isinstance(component, Read) else ()
+    return [dg.AssetKey.from_user_string(key) for key in dict.fromkeys(written)]
+
+
+def flows_of(run: dg.DagsterRun) -> set[str]:
+    """The flows that a run works on, whoever started it. The user's own assets may add names that are no flow's."""
+    tagged = filter(None, run.tags.get(FLOWS_TAG, "").split(","))
+    return {*tagged, *(key.path[0] for key in run.asset_selection or ())}
 
 
 def step_name(ref: Ref) -> str:
@@ -45,6 +58,11 @@ def run_tags(project: Project, refs: Iterable[Ref]) -> dict[str, str]:
         FLOWS_TAG: ",".join(sorted({ref.flow for ref in priorities})),
         "dagster/priority": str(max(priorities.values(), default=0)),
     }
+
+
+def hidden_tag(purpose: str, name: str) -> str:
+    """The key of a run tag that the UI does not show. A flow's or component's own name may be too long for one."""
+    return f".dagster/nyc_flows_{purpose}_{digest(name)[:12]}"
 
 
 def group_name(flow: str) -> str:

@@ -22,11 +22,25 @@ def column_origins(query: Query, inputs: Mapping[str, Schema], position: int) ->
 
     Columns that only decide which rows there are, as in a WHERE clause, are not among them.
     """
+    root = _plan(query, inputs)
+    return None if root is None else _origins(root, position)
+
+
+def all_column_origins(query: Query, inputs: Mapping[str, Schema]) -> list[list[InputColumn]] | None:
+    """What `column_origins` gives for each of the query's columns, from one plan."""
+    root = _plan(query, inputs)
+    return None if root is None else [_origins(root, position) for position in range(len(query.columns))]
+
+
+def _plan(query: Query, inputs: Mapping[str, Schema]) -> Operator | None:
     with open_binder(inputs) as binder:
         try:
-            root = binder.plan(query.sql)
+            return binder.plan(query.sql)
         except UnreadableQueryError:
             return None
+
+
+def _origins(root: Operator, position: int) -> list[InputColumn]:
     origins: list[InputColumn] = []
     pending = [(root, position)]
     seen: set[tuple[Operator, int]] = set()

@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nyc_flows import __version__
 from nyc_flows.connections.objects import Entry
 from nyc_flows.model.errors import ConflictError, FlowsError, TransientError
 from nyc_flows.model.manifest import Content
 from nyc_flows.model.ref import Ref
+from nyc_flows.model.version import VERSION
 from nyc_flows.store import delta_actions
 from nyc_flows.store.bucket import BucketFolder, require_conditional_puts
 from nyc_flows.store.delta_actions import Action
@@ -77,7 +77,7 @@ def append(store: Store, table: Ref, version: int, manifest: str, actions: list[
         "timestamp": delta_actions.now_in_milliseconds(),
         "operation": "WRITE",
         "operationParameters": {},
-        "engineInfo": f"nyc-flows/{__version__}",
+        "engineInfo": f"nyc-flows/{VERSION}",
         _MANIFEST: manifest.removeprefix(table_folder(table)),
         _SETTINGS_CHECKED: True,
     }

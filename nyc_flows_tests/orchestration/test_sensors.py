@@ -1,71 +1,11 @@
 import time
-from types import SimpleNamespace
-
-import dagster as dg
-import pytest
 
 from nyc_flows.orchestration import liveness
-from nyc_flows.orchestration.automation import sensors
 from nyc_flows_tests.support.orchestration import FLOW
 from nyc_flows_tests.support.servers import wait_for
 
 CRON = FLOW.replace("refresh: 10m", "refresh: {cron: '0 6 * * *', timezone: America/New_York}")
 DOWNSTREAM = {"trips", "total", "export", "totals"}
-
-
-class Daemon:
-    """Evaluates the flow's sensor and schedule as Dagster's daemon does, with a clock that can be put forward."""
-
-    def __init__(self, stage, monkeypatch):
-        self.stage, self.cursor, self.ahead = stage, None, 0
-        monkeypatch.setattr(sensors, "time", SimpleNamespace(time=lambda: time.time() + self.ahead))
-        self.reload()
-
-    def reload(self):
-        self.repository = self.stage.definitions().get_repository_def()
-
-    def tick(self, after=0):
-        """The names that the sensor asks to run."""
-        self.ahead += after
-        context = dg.build_sensor_context(self.stage.instance, self.cursor, repository_def=self.repository)
-        result = self.repository.get_sensor_def("f_sensor").evaluate_tick(context)
-        self.cursor = result.cursor
-        return self._requested(result)
-
-    def cron(self):
-        context = dg.build_schedule_context(self.stage.instance, repository_def=self.repository)
-        return self._requested(self.repository.get_schedule_def("f__trips_schedule").evaluate_tick(context))
-
-    def _requested(self, result):
-        self.skipped = result.skip_message
-        self.request = result.run_requests[0] if result.run_requests else None
-        return {key.path[1] for key in self.request.asset_selection} if self.request else set()
-
-    def execute(self):
-        request = self.request
-        return self.repository.get_job("f_job").execute_in_process(
-            instance=self.stage.instance,
-            asset_selection=request.asset_selection,
-            tags=request.tags,
-            raise_on_error=False,
-        )
-
-    def start(self):
-        """A run of the flow that has begun, and whose process is somewhere else."""
-        job = self.repository.get_job("f_job")
-        return self.stage.instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=job.run_tags)
-
-
-@pytest.fixture
-def daemon(stage, monkeypatch):
-    return Daemon(stage, monkeypatch)
-
-
-@pytest.fixture
-def settled(stage, daemon):
-    stage.run()
-    assert not daemon.tick()
-    return daemon
 
 
 def test_a_first_build_includes_manual_sources_and_then_nothing_runs(daemon):

@@ -5,7 +5,7 @@ look clears the mark, so the change is not lost with a run that is killed, nor w
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -13,14 +13,14 @@ import dagster as dg
 
 from nyc_flows.model.outcome import ComponentStatus
 from nyc_flows.model.ref import Ref
+from nyc_flows.orchestration.automation.after import UpstreamAssets
+from nyc_flows.orchestration.automation.cursor import Cursor
+from nyc_flows.orchestration.automation.stops import stopped_components, terminated_runs
 from nyc_flows.orchestration.definitions.partitions import ALL
-from nyc_flows.orchestration.history import built_since, shown_as_built
+from nyc_flows.orchestration.history import built_since, shown_as_current
 from nyc_flows.runner.status import component_statuses
 from nyc_flows.spec.components import Connector, Flow, Read, Write
 from nyc_flows.spec.project import Project
-
-Looked = Mapping[str, float]
-"""By a connector's name, when its source or destination was last looked at."""
 
 _DESTINATION_REFRESH = timedelta(hours=1)
 # The time that a run has to appear after its tick, before its connector is looked at again.
@@ -29,36 +29,55 @@ _GRACE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Poll:
-    """What one look at a flow found: the components to run, and a line to show if there are none."""
+    """What one look at a flow found."""
 
     due: list[Ref]
+    """The components to run."""
     summary: str
+    """A line to show if there are none."""
+    statuses: dict[Ref, ComponentStatus]
+    looked_at: set[Ref]
+    """The connectors whose source or destination was visited."""
+    stopped: dict[Ref, str]
+    """The components that a terminated run left undone and that stay so, each with that run's id."""
 
 
-def to_look_at(instance: dg.DagsterInstance, project: Project, flow: Flow, looked: Looked, now: float) -> set[Ref]:
-    """The connectors whose refresh interval has passed, and those with a change that no run has synced."""
+def to_look_at(
+    instance: dg.DagsterInstance, project: Project, flow: Flow, cursor: Cursor, upstream: UpstreamAssets, now: float
+) -> set[Ref]:
+    """The connectors whose refresh is due, whose source an asset has just filled, or that have an unsynced change."""
     declared: list[Connector] = [*flow.of_kind(Read), *flow.of_kind(Write)]
     connectors = [connector for connector in declared if connector.ref not in project.held]
-    stale = {c.ref for c in connectors if _refresh_is_due(c, now - looked.get(c.ref.name, 0))}
-    return stale | _still_pending(instance, connectors, now)
+    look = set()
+    for connector in connectors:
+        last_look = cursor.looked_at.get(connector.ref.name, 0)
+        if _refresh_is_due(connector, now - last_look) or upstream.materialized_at.get(connector.ref, 0) > last_look:
+            look.add(connector.ref)
+    pending = _still_pending(instance, connectors, now)
+    # The change of a connector that was stopped stays pending, which is no reason to look at it on every tick.
+    return look | (pending - terminated_runs(instance, pending).keys())
 
 
-def poll(instance: dg.DagsterInstance, project: Project, flow: str, look: set[Ref], now: float) -> Poll:
+def poll(
+    instance: dg.DagsterInstance, project: Project, flow: str, look: set[Ref], upstream: UpstreamAssets, now: float
+) -> Poll:
     """Plans the flow, visiting the sources and destinations of the connectors in `look`."""
     refs = [ref for ref in project.components if ref.flow == flow]
+    look = look - upstream.awaited.keys()
     statuses = component_statuses(project, refs, visit=lambda connector: connector.ref in look)
     # A connector that a run elsewhere is working on has not been looked at.
     changed = {ref for ref in look if statuses[ref].due or statuses[ref].state == "running"}
     mark_pending(instance, changed, now)
     _clear_pending(instance, look - changed)
-    shown = shown_as_built(instance, refs)
-    due = [
-        ref
-        for ref in refs
-        if statuses[ref].due or (ref not in shown and _can_be_shown_as_built(project, statuses[ref]))
-    ]
-    counts = Counter(status.state.replace("_", " ") for status in statuses.values())
-    return Poll(due, f"Nothing to run: {', '.join(f'{count} {state}' for state, count in counts.items())}.")
+    shown = shown_as_current(instance, project, refs)
+    stopped = stopped_components(instance, project, statuses)
+    wanted = {ref for ref in refs if statuses[ref].due or (ref not in shown and _can_be_shown(project, statuses[ref]))}
+    held_back = project.downstream(wanted & {*stopped, *upstream.awaited})
+    due = [ref for ref in refs if ref in wanted and ref not in held_back]
+    counts = Counter("stopped" if ref in stopped else statuses[ref].state.replace("_", " ") for ref in refs)
+    summary = f"Nothing to run: {', '.join(f'{count} {state}' for state, count in counts.items())}."
+    waits = (f"{ref.name} waits for the asset {key}." for ref, key in upstream.awaited.items())
+    return Poll(due, " ".join([summary, *waits]), statuses, look, stopped)
 
 
 def mark_pending(instance: dg.DagsterInstance, refs: Iterable[Ref], now: float) -> None:
@@ -94,8 +113,8 @@ def _refresh_is_due(connector: Connector, seconds: float) -> bool:
     return isinstance(refresh, timedelta) and seconds >= refresh.total_seconds()
 
 
-def _can_be_shown_as_built(project: Project, status: ComponentStatus) -> bool:
-    """Whether a step that computes nothing may be run, only to turn the asset green in a new instance or after a kill.
+def _can_be_shown(project: Project, status: ComponentStatus) -> bool:
+    """Whether a step that computes nothing may be run, only so that the UI shows the asset as current.
 
     The step of a connector with `refresh: manual` would read its source, which nobody asked for.
     """

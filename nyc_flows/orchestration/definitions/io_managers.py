@@ -3,14 +3,20 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
 
+from nyc_flows.model.errors import ProjectError
 from nyc_flows.model.manifest import Manifest
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.ref import Ref
-from nyc_flows.orchestration.definitions.partitions import ALL, month_events
-from nyc_flows.orchestration.definitions.run_resource import RUN, RunState
+from nyc_flows.model.schema import quote
+from nyc_flows.orchestration.definitions.hosting import Hosting
+from nyc_flows.orchestration.definitions.month_events import events_after_full_sync
+from nyc_flows.orchestration.definitions.partitions import ALL
+from nyc_flows.orchestration.definitions.run_resource import RunState
+from nyc_flows.orchestration.ui.column_lineage import transform_lineage
 from nyc_flows.orchestration.ui.metadata import describe
 from nyc_flows.runner.update import StagedTable, commit_table, hand_over
 from nyc_flows.spec.components import Write
@@ -36,21 +42,42 @@ class StoredTable:
 
 @dataclass(frozen=True)
 class StoreIOManager(dg.IOManager):
-    """Commits a staged table as an asset's output, and gives readers a handle on the committed one."""
+    """Commits a staged table as an asset's output, and loads the committed one as an input."""
 
     run: RunState
-    instance: dg.DagsterInstance
 
-    def load_input(self, context: dg.InputContext) -> StoredTable:
-        return StoredTable(self.run.project, Ref(*context.asset_key.path))
+    def load_input(self, context: dg.InputContext) -> object:
+        """The whole table, as the type of the input's annotation. Without one it is a pyarrow Table."""
+        ref, wanted = Ref(*context.asset_key.path), context.dagster_type.typing_type
+        if wanted is StoredTable:
+            return StoredTable(self.run.project, ref)
+        return self.run.attempt(ref, lambda: _load_rows(self.run.project, ref, wanted))
 
     def handle_output(self, context: dg.OutputContext, obj: StagedTable) -> None:
-        outcome = self.run.attempt(Ref(*context.asset_key.path), lambda: commit_table(obj))
+        ref, project, instance = obj.step.ref, self.run.project, context.step_context.instance
+        outcome = self.run.attempt(ref, lambda: commit_table(obj))
         if context.has_asset_partitions and ALL in (asked := context.asset_partition_keys):
-            for event in month_events(self.instance, self.run.project, outcome, asked):
+            for event in events_after_full_sync(instance, project, outcome, asked):
                 context.log_event(event)
-        context.add_output_metadata(describe(self.run.project, outcome))
-        self.run.report(outcome.ref, outcome)
+        metadata = describe(project, outcome)
+        if transform := project.transforms.get(ref):
+            inputs, columns = obj.step.context.inputs, obj.manifest.content.columns
+            metadata |= transform_lineage(instance, project, transform, inputs, columns)
+        context.add_output_metadata(metadata)
+        self.run.report(ref, outcome)
+
+
+def _load_rows(project: Project, ref: Ref, wanted: object) -> object:
+    import pandas as pd
+    import pyarrow as pa
+
+    from nyc_flows.inspection.query import query_arrow
+    from nyc_flows.steps.transform.compute_pandas import to_pandas
+
+    if wanted not in (pd.DataFrame, pa.Table, Any, object):
+        raise ProjectError(f"{ref} cannot be loaded as {wanted}. Annotate it as pandas.DataFrame or pyarrow.Table.")
+    table = query_arrow(project, f"FROM {quote(ref.flow)}.{quote(ref.name)}")
+    return to_pandas(table) if wanted is pd.DataFrame else table
 
 
 @dataclass(frozen=True)
@@ -87,27 +114,24 @@ class DatabaseIOManager(DeliveryIOManager):
         return {"dagster/table_name": outcome.target}
 
 
-def delivery_key(write: Write) -> str:
-    """The resource key of the IO manager that delivers `write`."""
+def delivery_name(write: Write) -> str:
+    """The name of the IO manager that delivers `write`."""
     return "database" if write.spec.table else "files"
 
 
-@dg.io_manager(required_resource_keys={RUN}, description="Loads a lazy snapshot, and commits staged slices.")
-def _store(context: dg.InitResourceContext) -> StoreIOManager:
-    assert context.instance
-    return StoreIOManager(getattr(context.resources, RUN), context.instance)
-
-
-@dg.io_manager(required_resource_keys={RUN}, description=FilesIOManager.__doc__)
-def _files(context: dg.InitResourceContext) -> FilesIOManager:
-    return FilesIOManager(getattr(context.resources, RUN))
-
-
-@dg.io_manager(required_resource_keys={RUN}, description=DatabaseIOManager.__doc__)
-def _database(context: dg.InitResourceContext) -> DatabaseIOManager:
-    return DatabaseIOManager(getattr(context.resources, RUN))
-
-
-def resources(run: dg.ResourceDefinition) -> dict[str, dg.ResourceDefinition]:
+def resources(run: dg.ResourceDefinition, hosting: Hosting) -> dict[str, dg.ResourceDefinition]:
     """The resources that the assets need, by key, given the one that holds the run's state."""
-    return {RUN: run, STORE: _store, "files": _files, "database": _database}
+
+    def io_manager(kind: type[StoreIOManager | FilesIOManager | DatabaseIOManager]) -> dg.IOManagerDefinition:
+        @dg.io_manager(required_resource_keys={hosting.run_key}, description=kind.__doc__)
+        def create(context: dg.InitResourceContext) -> dg.IOManager:
+            return kind(getattr(context.resources, hosting.run_key))
+
+        return create
+
+    return {
+        hosting.run_key: run,
+        hosting.io_manager_key(STORE): io_manager(StoreIOManager),
+        hosting.io_manager_key("files"): io_manager(FilesIOManager),
+        hosting.io_manager_key("database"): io_manager(DatabaseIOManager),
+    }

@@ -113,5 +113,5 @@ def _may_hold_code(folder: Path) -> bool:
 
 
 def _is_ignored(path: Path, data: frozenset[Path]) -> bool:
-    is_hidden = path.name.startswith(".") or path.name == "__pycache__"
+    is_hidden = (path.name.startswith(".") and path.name != ".env") or path.name == "__pycache__"
     return is_hidden or path in data or path.name.endswith(("~", *_DATABASE_SUFFIXES))

@@ -8,11 +8,12 @@ import dagster as dg
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.model.manifest import Content
+from nyc_flows.model.manifest import CheckResult, Content
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.schema import quote
 from nyc_flows.orchestration.ui.chart_points import read_plot
 from nyc_flows.orchestration.ui.chart_svg import draw
+from nyc_flows.orchestration.ui.column_lineage import unchanged_lineage
 from nyc_flows.orchestration.ui.statistics import column_statistics
 from nyc_flows.spec.components import Table
 from nyc_flows.spec.project import Project
@@ -29,7 +30,7 @@ def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
     table = project.tables.get(outcome.ref)
     content = outcome.manifest.content if outcome.manifest else None
     metadata: dict[str, Any] = {
-        "chart": _chart(project, table, content) if table and content else None,
+        **(_chart(project, table, content) if table and content else {}),
         "dagster/row_count": outcome.rows,
         "changed": outcome.changed,
         "strategy": outcome.strategy,
@@ -43,11 +44,25 @@ def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
         "notes": _lines(project, content.notes) if table and content else None,
     }
     if content:
-        columns = [dg.TableColumn(column.name, column.type) for column in content.columns]
+        spec = project.table(outcome.ref).spec
+        columns = [dg.TableColumn(name, type_, spec.describe_column(name)) for name, type_ in content.columns]
         metadata["dagster/column_schema"] = dg.TableSchema(columns)
         metadata["statistics"] = text_table(column_statistics(content)[:_WIDEST_TABLE])
         metadata["preview"] = _preview(project, content)
+        if not table:
+            metadata |= unchanged_lineage(project.components[outcome.ref], content.columns)
     return {label: value for label, value in metadata.items() if value is not None}
+
+
+def check_fields(result: CheckResult) -> dict[str, Any]:
+    """The arguments that make a Dagster check result of `result`."""
+    sample = {"sample": text_table(result.sample)} if result.sample else {}
+    return {
+        "check_name": result.name,
+        "passed": result.passed,
+        "severity": dg.AssetCheckSeverity.WARN if result.severity == "warn" else dg.AssetCheckSeverity.ERROR,
+        "metadata": {"failing_rows": dg.MetadataValue.int(result.failing_rows), **sample},
+    }
 
 
 def text_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> dg.TableMetadataValue:
@@ -84,16 +99,21 @@ def _preview(project: Project, content: Content) -> dg.MetadataValue:
     return text_table([dict(zip(names, row, strict=True)) for row in rows], names)
 
 
-def _chart(project: Project, table: Table, content: Content) -> dg.MetadataValue | None:
+def _chart(project: Project, table: Table, content: Content) -> dict[str, dg.MetadataValue]:
     import duckdb
 
-    if not table.spec.chart:
-        return None
+    if not (chart := table.spec.chart):
+        return {}
     try:
-        svg = draw(read_plot(Store(project.store), content, table.spec.chart, table.locate("chart")))
+        svg = draw(read_plot(Store(project.store), content, chart, table.locate("chart")))
     except (FlowsError, duckdb.Error) as error:
-        return _unavailable(project, error)
-    return dg.MetadataValue.md(f"![chart](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")
+        return {"chart": _unavailable(project, error)}
+    # The UI shows any long markdown as a link called Show Markdown, which says nothing of a chart.
+    title = chart.title or f"{chart.y} by {chart.x}"
+    return {
+        "chart": dg.MetadataValue.md(f"![chart](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})"),
+        "chart_shows": dg.MetadataValue.text(f"{title}. To see the chart, click [Show Markdown] in the row above."),
+    }
 
 
 def _unavailable(project: Project, error: Exception) -> dg.MetadataValue:

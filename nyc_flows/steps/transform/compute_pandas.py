@@ -47,7 +47,7 @@ def _compute(workspace: Workspace, transform: Transform, task: SliceTask, column
     with local_paths(workspace.store, task.inputs.values()) as paths, duck.connect() as connection:
         queries = [task.inputs[name.lower()].query(paths) for name in transform.spec.inputs]
         with recorded(transform) as recording:
-            result = call_pandas(transform, [_frame(connection.sql(query).to_arrow_table()) for query in queries])
+            result = call_pandas(transform, [to_pandas(connection.sql(query).to_arrow_table()) for query in queries])
         relation = connection.from_arrow(result)
         returned = tuple(
             Column(column.name, _UNTYPED if field.type == "null" else column.type)
@@ -62,7 +62,7 @@ def _compute(workspace: Workspace, transform: Transform, task: SliceTask, column
     return staging.keep(Slice(key=task.key, recipe=task.recipe, files=files, call=call))
 
 
-def _frame(table: "pa.Table") -> "pd.DataFrame":
+def to_pandas(table: "pa.Table") -> "pd.DataFrame":
     """Integers and booleans get pandas' nullable types, so that a null does not turn them into floats or objects."""
     import pandas as pd
     import pyarrow as pa

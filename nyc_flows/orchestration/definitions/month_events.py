@@ -1,0 +1,114 @@
+"""The events that make a read connector's partitions show what its table holds.
+
+Dagster calls a reader unsynced when any month of its input gets another data version. So an event for a month in which
+nothing changed repeats the version that the month had, or has none if the month had none.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from nyc_flows.model.outcome import Outcome
+from nyc_flows.model.ref import Ref
+from nyc_flows.orchestration.definitions.partitions import (
+    ALL,
+    Months,
+    flow_months,
+    partition_statuses,
+    register,
+    registered,
+)
+from nyc_flows.orchestration.history import DATA_VERSION_TAG, VERSION_TAG, histories
+from nyc_flows.orchestration.names import asset_key
+from nyc_flows.orchestration.ui.metadata import check_fields
+from nyc_flows.spec.components import Read
+from nyc_flows.spec.project import Project
+from nyc_flows.store.store import Store
+from nyc_flows.store.tables import read_snapshot
+
+
+def month_versions(instance: dg.DagsterInstance, ref: Ref, keys: Sequence[str]) -> dict[str, str | None]:
+    """The data version on the latest event of each of these partitions."""
+    tags = instance.event_log_storage.get_latest_tags_by_partition(
+        asset_key(ref), dg.DagsterEventType.ASSET_MATERIALIZATION, [DATA_VERSION_TAG], asset_partitions=list(keys)
+    )
+    return {key: tags.get(key, {}).get(DATA_VERSION_TAG) for key in keys}
+
+
+def restore_versions(
+    instance: dg.DagsterInstance, ref: Ref, earlier: Mapping[str, str | None]
+) -> Iterator[dg.AssetMaterialization]:
+    """Events that give partitions their `earlier` versions back, after a step that changed nothing.
+
+    Dagster gives all of a step's partitions one data version, and has no way to leave it out.
+    """
+    last = histories(instance, [ref])[ref]
+    assert last.materialization
+    keys = [key for key, version in earlier.items() if version != last.tags.get(DATA_VERSION_TAG)]
+    for key in keys:
+        tags = _present({VERSION_TAG: last.tags.get(VERSION_TAG), DATA_VERSION_TAG: earlier[key]})
+        # The asset's page shows the metadata of its very last event.
+        metadata = last.materialization.metadata if key == keys[-1] else None
+        yield dg.AssetMaterialization(asset_key(ref), "Nothing changed", metadata, key, tags)
+
+
+def events_after_full_sync(
+    instance: dg.DagsterInstance, project: Project, outcome: Outcome, asked: Collection[str]
+) -> Iterator[dg.AssetMaterialization]:
+    """After a sync of `all`, an event for each month that it changed or that is not yet green.
+
+    Dagster logs those that were `asked` for itself.
+    """
+    assert outcome.manifest
+    ref, partitions, present = outcome.ref, flow_months(outcome.ref.flow), outcome.manifest.content.months
+    others = [read.ref for read in project.flows[ref.flow].of_kind(Read) if read.ref != ref]
+    new = register(instance, [partitions], [ALL, *sorted(present)])
+    _remove_months(instance, project, partitions, set(outcome.months) - {*present, *asked}, others)
+    if months := [key for key in registered(instance, partitions) if key not in asked]:
+        statuses = partition_statuses(instance, ref, partitions, months)
+        due = [key for key in months if key in outcome.months or statuses[key] != dg.AssetPartitionStatus.MATERIALIZED]
+        versions: Mapping[str, str | None] = dict.fromkeys(due, outcome.manifest.data_version)
+        if due and not outcome.changed:
+            versions = month_versions(instance, ref, due)
+        for month, version in versions.items():
+            note = "Synced" if month in present else "No object of this month"
+            tags = _present({DATA_VERSION_TAG: version})
+            yield dg.AssetMaterialization(asset_key(ref), note, partition=month, tags=tags)
+    for other in others if new else ():
+        if other not in project.held:
+            mark_as_empty(instance, project, other, [month for month in new if month != ALL])
+
+
+def mark_as_empty(instance: dg.DagsterInstance, project: Project, ref: Ref, months: Sequence[str]) -> None:
+    """Turns months green in which a read connector has nothing to sync, if its last step succeeded."""
+    last = histories(instance, [ref])[ref]
+    if not (months and last.materialization and last.is_built):
+        return
+    tags = _present({VERSION_TAG: last.tags.get(VERSION_TAG)})
+    for month in months:
+        metadata = last.materialization.metadata if month == months[-1] else None
+        note = "Nothing to sync when the source was last looked at"
+        instance.report_runless_asset_event(dg.AssetMaterialization(asset_key(ref), note, metadata, month, tags))
+    # The UI shows only the check results that came after the last materialization.
+    manifest = read_snapshot(Store(project.store), ref).manifest
+    for result in manifest.checks if manifest else ():
+        instance.report_runless_asset_event(dg.AssetCheckEvaluation(asset_key=asset_key(ref), **check_fields(result)))
+
+
+def stored_months(project: Project, refs: Collection[Ref]) -> set[str]:
+    """The months of which any of these read connectors holds an object."""
+    manifests = (read_snapshot(Store(project.store), ref).manifest for ref in refs)
+    return {month for manifest in manifests if manifest for month in manifest.content.months}
+
+
+def _remove_months(
+    instance: dg.DagsterInstance, project: Project, partitions: Months, gone: set[str], others: list[Ref]
+) -> None:
+    """Removes the partitions of the months in `gone`, unless one of the flow's other connectors still has them."""
+    for month in gone - stored_months(project, others) if gone else ():
+        instance.delete_dynamic_partition(str(partitions.name), month)
+
+
+def _present(tags: Mapping[str, Any]) -> dict[str, str]:
+    return {name: value for name, value in tags.items() if value is not None}

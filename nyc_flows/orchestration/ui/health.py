@@ -1,0 +1,115 @@
+"""The asset check `status`, which says when an asset is failing, blocked, paused or stopped, and why.
+
+Dagster's colours tell only of an asset's own last run. So without this check, an asset that nothing can update any
+more would stay green.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import dagster as dg
+
+from nyc_flows.model.outcome import ComponentStatus
+from nyc_flows.model.ref import Ref
+from nyc_flows.orchestration.dagster_internals import clear_failed_attempt
+from nyc_flows.orchestration.history import histories
+from nyc_flows.orchestration.names import asset_key
+from nyc_flows.spec.project import Project
+from nyc_flows.store.notes import failure_note
+from nyc_flows.store.store import Store
+
+STATUS_CHECK = "status"
+
+HealthState = Literal["ok", "error", "blocked", "paused", "stopped", "needs_reload"]
+
+
+@dataclass(frozen=True)
+class Health:
+    """Whether an asset is being kept up to date. If it is not, the message says why."""
+
+    state: HealthState
+    message: str
+
+    def check_fields(self) -> dict[str, Any]:
+        """The arguments for a check's result. The message is metadata, since a description is read as markdown."""
+        is_deliberate = self.state in ("paused", "stopped", "needs_reload")
+        return {
+            "check_name": STATUS_CHECK,
+            "passed": self.state == "ok",
+            "severity": dg.AssetCheckSeverity.WARN if is_deliberate else dg.AssetCheckSeverity.ERROR,
+            "metadata": {"state": dg.MetadataValue.text(self.state), "message": dg.MetadataValue.text(self.message)},
+        }
+
+
+HEALTHY = Health("ok", "Nothing keeps this asset from being updated.")
+
+
+def status_check_key(ref: Ref) -> dg.AssetCheckKey:
+    """The key of a component's check `status`."""
+    return dg.AssetCheckKey(asset_key(ref), STATUS_CHECK)
+
+
+def flow_health(project: Project, statuses: Mapping[Ref, ComponentStatus]) -> dict[Ref, Health]:
+    """The health of each component in `statuses`. An error upstream counts, in whichever flow it is."""
+    store = Store(project.store)
+    # For each component that has an error or depends on one, a phrase that names that error.
+    causes: dict[Ref, str] = {}
+    found = {}
+    for ref in project.upstream(statuses):
+        inputs = project.components[ref].inputs.values()
+        upstream = [f"the flow {source.flow} does not load" for source in inputs if source.flow in project.broken]
+        upstream += [causes[source] for source in inputs if source in causes]
+        status = statuses.get(ref)
+        if ref not in project.held and (status.state == "error" if status else _last_attempt_failed(store, ref)):
+            causes[ref] = f"{ref} failed"
+        elif upstream:
+            causes[ref] = upstream[0]
+        if status:
+            found[ref] = _health(project, status, causes.get(ref))
+    return found
+
+
+def _last_attempt_failed(store: Store, ref: Ref) -> bool:
+    failure = failure_note(store, ref).read()
+    return failure is not None and not failure.recovered
+
+
+def _health(project: Project, status: ComponentStatus, cause: str | None) -> Health:
+    if paused := project.held.get(status.ref):
+        return Health("paused", f"Paused by the setting 'paused' of {paused}.")
+    if status.error:
+        return Health("error", project.secrets.redact(status.error))
+    if cause:
+        return Health(
+            "blocked", f"Blocked: {cause}. New data from there cannot reach this asset until that is repaired."
+        )
+    return HEALTHY
+
+
+def report_health(instance: dg.DagsterInstance, health: Mapping[Ref, Health]) -> None:
+    """Logs a result of `status` for each asset whose health the UI does not show already."""
+    known = histories(instance, health)
+    latest = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(map(status_check_key, health)))
+    for ref, now in health.items():
+        history, key = known[ref], asset_key(ref)
+        if now.state == "blocked" and history.last_run_id and not history.is_built:
+            clear_failed_attempt(instance, key)
+        record = latest.get(status_check_key(ref))
+        event = record.event if record else None
+        # The UI shows only a result that came after the last materialization.
+        if event and event.timestamp > history.materialized_at and _says(event.asset_check_evaluation, now):
+            continue
+        instance.report_runless_asset_event(dg.AssetCheckEvaluation(asset_key=key, **now.check_fields()))
+        if now.state == "error":
+            # This puts the message among the asset's events too, and on its first page if it was never built.
+            instance.report_runless_asset_event(dg.AssetObservation(key, metadata={"error": now.message}))
+
+
+def report_for_all(instance: dg.DagsterInstance, refs: Iterable[Ref], health: Health) -> None:
+    """Reports something that holds up a whole flow."""
+    report_health(instance, dict.fromkeys(refs, health))
+
+
+def _says(evaluation: dg.AssetCheckEvaluation | None, health: Health) -> bool:
+    return evaluation is not None and evaluation.metadata == health.check_fields()["metadata"]
