@@ -76,7 +76,7 @@ def run_here(root: Path, select: Sequence[str] = ()) -> RunCost:
 
 
 def _step_cost(outcome: Outcome, cpu: float) -> StepCost:
-    share = getattr(outcome, "share", None)
+    share = outcome.share
     return StepCost(cpu, outcome.strategy, outcome.computed, outcome.slices, outcome.rows, share)
 
 

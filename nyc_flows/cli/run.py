@@ -79,7 +79,7 @@ def _progress(total: int) -> Iterator[Callable[[Ref, Outcome | None], None]]:
 
 
 def _as_json(outcome: Outcome) -> dict[str, object]:
-    fields = report_as_json(outcome, _JSON_FIELDS)
+    fields = report_as_json(outcome, _JSON_FIELDS) | {"share": round(outcome.share, 6)}
     if outcome.removed:
         fields |= {"removed_objects": outcome.removed.objects, "removed_rows": outcome.removed.rows}
     return fields
@@ -87,9 +87,9 @@ def _as_json(outcome: Outcome) -> dict[str, object]:
 
 def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
     print_table(
-        ("component", "state", "strategy", "rows", "computed", "note"),
+        ("component", "state", "strategy", "rows", "computed", "share", "note"),
         (
-            (ref, o.state, o.strategy, o.rows, f"{o.computed} of {o.slices}" if o.slices else None, _note(o))
+            (ref, o.state, o.strategy, o.rows, f"{o.computed} of {o.slices}" if o.slices else None, _share(o), _note(o))
             for ref, o in outcomes.items()
         ),
     )
@@ -97,6 +97,12 @@ def _print_summary(outcomes: Mapping[Ref, Outcome]) -> None:
     for ref, outcome in outcomes.items():
         if outcome.target:
             click.echo(f"Export {ref}: {inert(outcome.target)}")
+
+
+def _share(outcome: Outcome) -> str | None:
+    if not outcome.computed:
+        return None
+    return "<1%" if 0 < outcome.share < 0.01 else f"{outcome.share:.0%}"
 
 
 def _note(outcome: Outcome) -> str:

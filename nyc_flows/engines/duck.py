@@ -34,7 +34,7 @@ class Duck:
 
     @contextmanager
     def connect(self, only: Iterable[str] | None = None) -> Iterator["DuckDBPyConnection"]:
-        """An empty in-memory database. With `only`, SQL can reach those files and no others."""
+        """An empty in-memory database. With `only`, SQL can reach just those files and folders, which end in /."""
         paths = None if only is None else list(only)
         # An instance that is confined to some files can never be given others.
         idle = deque[_Instance]() if paths else _idle[self, paths is None]
@@ -83,9 +83,10 @@ class Duck:
         instance = duckdb.connect(config=self.settings(spill.name))
         instance.execute("SET GLOBAL TimeZone = 'UTC'")
         if paths is not None:
-            instance.execute(
-                f"SET allowed_paths = [{', '.join(map(literal, paths))}]; SET enable_external_access = false"
-            )
+            files = ", ".join(literal(path) for path in paths if not path.endswith("/"))
+            folders = ", ".join(literal(path) for path in paths if path.endswith("/"))
+            instance.execute(f"SET allowed_paths = [{files}]; SET allowed_directories = [{folders}]")
+            instance.execute("SET enable_external_access = false")
         return instance, spill
 
 

@@ -53,7 +53,7 @@ def _verify(project: Project, transform: Transform, scratch: Store) -> Verificat
     manifest = read_snapshot(store, transform.ref).require()
     stored, inputs = manifest.content, read_inputs(project, store, transform)
     program = compile_program(transform, {name: found.content.columns for name, found in inputs.items()})
-    if program.is_random:
+    if program.is_random or len(program.clock_columns) == len(stored.columns):
         return Verification(transform.ref, "skipped", stored.rows, note="its rows differ from run to run")
 
     # The version's own instant, so that a filter on the clock means what it meant then.
@@ -68,7 +68,8 @@ def _verify(project: Project, transform: Transform, scratch: Store) -> Verificat
 
     with store.local(stored.files) as stored_paths, scratch.local(rebuilt.files) as rebuilt_paths:
         queries = scan(rebuilt_paths, stored.columns), scan(stored_paths, stored.columns)
-        missing, extra = run_task(partial(compare_rows, stored.columns, *queries), Duck(memory_mb(transform.engine)))
+        compared = tuple(column for column in stored.columns if column.name not in program.clock_columns)
+        missing, extra = run_task(partial(compare_rows, compared, *queries), Duck(memory_mb(transform.engine)))
     if missing.rows or extra.rows:
         return Verification(transform.ref, "different", stored.rows, missing, extra, hint)
     return Verification(transform.ref, "equal", stored.rows)

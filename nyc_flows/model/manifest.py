@@ -22,7 +22,7 @@ REJECTS: Schema = (
 )
 """The columns of the files that hold a read connector's rejected rows."""
 
-Strategy = Literal["map", "by_month", "combine", "full"]
+Strategy = Literal["map", "by_month", "by_key", "combine", "full"]
 
 
 class Record(BaseModel):
@@ -110,7 +110,9 @@ class Slice(Record):
     """The part of a table that is computed, kept or replaced as one."""
 
     key: str
-    """Stays the same while the slice stands for the same month, objects or input slice."""
+    """Stays the same while the slice stands for the same period, objects or input slice."""
+    covers: tuple[str, ...] = ()
+    """Where computing them one by one would cost too much, the keys of several such parts that this slice holds."""
     recipe: str
     """A digest of all that went into the slice."""
     files: tuple[DataFile, ...]
@@ -128,6 +130,11 @@ class Slice(Record):
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
 
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The keys of all the parts that the slice holds."""
+        return self.covers or (self.key,)
+
 
 class InputSnapshot(Record):
     """An input as a transform last read it."""
@@ -136,14 +143,36 @@ class InputSnapshot(Record):
     columns: Schema
     """Those that the transform reads."""
     slices: dict[str, tuple[DataFile, ...]]
-    months: dict[str, dict[str, int]] = {}
-    """For an input that is read by month: for each file, its number of rows in each month."""
+    periods: dict[str, dict[str, int]] = {}
+    """For an input that is read by period: for each file, its number of rows in each period."""
     strays: dict[str, DataFile] = {}
-    """For a large file of one month and a few other rows, a copy of those rows."""
+    """For a large file of one period and a few other rows, a copy of those rows."""
 
     @property
     def files(self) -> tuple[DataFile, ...]:
         return tuple(file for files in self.slices.values() for file in files)
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+
+class InputSize(Record):
+    """How large an input is. Sizes choose among the strategies that are sound for a query."""
+
+    rows: int
+    slices: int
+
+
+class StrategyChoice(Record):
+    """Which of its query's sound strategies a table has. It keeps that one until the sizes have changed a lot."""
+
+    name: str
+    """Tells it from the query's other strategies."""
+    sizes: dict[str, InputSize]
+    """The inputs' sizes when it was last weighed against the others."""
+    objections: dict[str, str] = {}
+    """By name, the strategies that were then found not to suit the data, and why."""
 
 
 class CheckResult(Record):
@@ -196,8 +225,10 @@ class Content(Record):
     """The transform reads the date or the time, so it is out of date on the next UTC day."""
     external: ExternalInputs = ExternalInputs()
     inputs: dict[str, InputSnapshot] = {}
+    choice: StrategyChoice | None = None
+    has_second_step: bool = False
     partials: tuple[Slice, ...] = ()
-    """For the strategy `combine`, the partial results that `slices` was merged from."""
+    """For a query in two steps, the results of the divisible step, which `slices` was computed from."""
 
     @property
     def files(self) -> tuple[DataFile, ...]:

@@ -58,6 +58,8 @@ class Outcome(ComponentReport):
 
     computed: int = 0
     """The slices that were computed, or the files and tables that were delivered."""
+    share: float = 0.0
+    """From 0 to 1, the part of its largest input's rows that the run worked on. A whole rebuild is 1."""
     changed: bool = False
     removed: Removed = Removed()
     seconds: float = 0.0

@@ -21,6 +21,7 @@ class Column(NamedTuple):
 
 Schema = tuple[Column, ...]
 
+INTEGER_TYPES = frozenset({"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"})
 TIME_TYPES = frozenset({"DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"})
 
 _STORED_AS_IS = TIME_TYPES | {

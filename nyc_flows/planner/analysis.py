@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.schema import Schema
+from nyc_flows.planner.clock_rules import ClockRules, clock_rules
+from nyc_flows.planner.plan_facts import PlanFacts
 from nyc_flows.planner.slicing import Slicing
-from nyc_flows.planner.strategy import choose_slicing
+from nyc_flows.planner.strategy import Sizing, StrategyChooser
 from nyc_flows.sql import syntax
 from nyc_flows.sql.binder import Binder, open_binder
+from nyc_flows.sql.clock import clock_macros
 from nyc_flows.sql.errors import UnreadableQueryError
 from nyc_flows.sql.fingerprint import fingerprints
 from nyc_flows.sql.operators import Operator
@@ -20,6 +24,7 @@ from nyc_flows.sql.volatility import ClockUse, clock_use, volatile_function
 # A plan takes about 300 bytes for each expression, and each alias or lambda can double their number.
 _MAX_COPIED_EXPRESSIONS = 200_000
 _TOO_DEEP = "a query that is nested too deeply for the planner"
+_ANY_INSTANT = datetime(2001, 2, 3, 4, 5, 6, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,17 @@ class Analysis:
     """Whether the query ends in ORDER BY, so that the order of its rows is part of its result."""
     clock: ClockUse | None
     """How the query uses the clock, if it does."""
+    clock_rules: ClockRules
+    """When the clock makes the query's result out of date, if it is computed whole."""
     volatile_function: str | None
     """A call such as `random()`, which makes the result differ between runs whatever the clock says."""
 
 
-def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
-    """Analyses a valid query over `inputs`. One that cannot be followed is `full`, and reads every column."""
+def analyse(query: Query, inputs: Mapping[str, Schema], sizing: Sizing | Slicing | None = None) -> Analysis:
+    """Analyses a valid query over `inputs`. One that cannot be followed is `full`, and reads every column.
+
+    `sizing` guides the choice of a strategy. A `Slicing` in its place is taken as it is, and none is looked for.
+    """
     with open_binder(inputs) as binder:
         try:
             tree = binder.parse(query.sql)
@@ -48,32 +58,40 @@ def analyse(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
             return _not_parsed(query, inputs)
         is_too_large = syntax.copies_in_plan(tree) > _MAX_COPIED_EXPRESSIONS
         clock = clock_use(query, inputs, tree, binder, follow=not is_too_large)
-        not_followed = Analysis(
+        if clock:
+            # The binder works out what it can of the clock. Plans can be compared only if it stands still.
+            binder.define_macros(clock_macros(_ANY_INSTANT))
+        known = Analysis(
             slicing=Slicing.full("aliases or lambdas that are nested too deeply for the planner"),
             reads=inputs,
             canonical=_by_text(syntax.exact_form(tree), inputs),
             ordered=syntax.has_order_by(tree),
             clock=clock,
+            clock_rules=clock_rules(query, inputs, clock, binder),
             volatile_function=volatile_function(tree, binder),
         )
-        if is_too_large:
-            return not_followed
         try:
-            return _followed(not_followed, tree, binder.plan(query.sql), inputs, binder)
+            analysis = known if is_too_large else _followed(known, query, tree, inputs, binder, sizing or Sizing())
         except UnreadableQueryError as error:
-            return replace(not_followed, slicing=Slicing.full(str(error)))
+            analysis = replace(known, slicing=Slicing.full(str(error)))
         except RecursionError:
-            return replace(not_followed, slicing=Slicing.full(_TOO_DEEP))
+            analysis = replace(known, slicing=Slicing.full(_TOO_DEEP))
+    if analysis.slicing.strategy == "full":
+        return replace(analysis, slicing=replace(analysis.slicing, clock=analysis.clock_rules))
+    return analysis
 
 
-def _followed(known: Analysis, tree: Node, root: Operator, inputs: Mapping[str, Schema], binder: Binder) -> Analysis:
-    """`known`, which follows from the syntax tree, improved with what the plan `root` shows."""
-    clock = known.clock
-    varying = known.volatile_function or (clock.function if clock and clock.resolution == "time" else None)
-    if varying:
-        slicing = Slicing.full(f"{varying}, which differs between runs")
+def _followed(
+    known: Analysis, query: Query, tree: Node, inputs: Mapping[str, Schema], binder: Binder, sizing: Sizing | Slicing
+) -> Analysis:
+    """`known`, which follows from the syntax tree, improved with what the bound plan shows."""
+    root, clock = binder.plan(query.sql), known.clock
+    if isinstance(sizing, Slicing):
+        slicing = sizing
+    elif known.volatile_function:
+        slicing = Slicing.full(f"{known.volatile_function}, which differs between runs")
     else:
-        slicing = choose_slicing(tree, root, inputs, binder)
+        slicing = StrategyChooser(query, tree, PlanFacts(root), inputs, binder, sizing).choose(clock)
     timeless_plan = clock.marked_plan if clock else root
     canonical = _by_meaning(tree, timeless_plan) if timeless_plan else known.canonical
     return replace(known, slicing=slicing, reads=columns_read(root, inputs), canonical=canonical)
@@ -81,8 +99,9 @@ def _followed(known: Analysis, tree: Node, root: Operator, inputs: Mapping[str, 
 
 def _not_parsed(query: Query, inputs: Mapping[str, Schema]) -> Analysis:
     clock = ClockUse("time", "the clock", decides_rows=True, columns=tuple(column.name for column in query.columns))
-    canonical = _by_text(query.sql, inputs)
-    return Analysis(Slicing.full(_TOO_DEEP), inputs, canonical, ordered=True, clock=clock, volatile_function=None)
+    rules = ClockRules("time")
+    slicing = replace(Slicing.full(_TOO_DEEP), clock=rules)
+    return Analysis(slicing, inputs, _by_text(query.sql, inputs), True, clock, rules, volatile_function=None)
 
 
 def _by_meaning(tree: Node, root: Operator) -> str:

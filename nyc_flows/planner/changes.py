@@ -1,26 +1,20 @@
-"""From what changed in a transform's inputs to the slices that must be computed."""
+"""From what changed in a transform's inputs to the parts of its table that must be computed."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from nyc_flows.model.manifest import DataFile, InputSnapshot
-from nyc_flows.planner.slicing import InputRows, SliceInputs, Slicing, count_rows, wanted_slices, whole_inputs
-
-Snapshots = Mapping[str, InputSnapshot]
-"""A transform's inputs at one moment, by their local names."""
-
-_MERGE = "/merge"
-"""Stands for the merging of partial results, which is no slice and yet reads inputs of its own."""
+from nyc_flows.model.manifest import DataFile
+from nyc_flows.planner.slicing import InputRows, Slicing, Snapshots, count_rows, wanted_parts
 
 
 @dataclass(frozen=True)
-class InputChange:
-    """Files of one input that were replaced, in the part of it that some slices read."""
+class Replacement:
+    """Files of one input that were replaced, in the rows that one part reads or in those that all parts read."""
 
     input: str
-    slices: tuple[str, ...]
-    """The keys of the slices that read this part."""
+    part: str | None
+    """None for an input that is read whole."""
     gone: InputRows
     come: InputRows
     is_certain: bool
@@ -28,56 +22,74 @@ class InputChange:
 
 
 @dataclass(frozen=True)
-class SliceChanges:
-    """The slices that a change reaches."""
+class Effect:
+    """The parts of the table whose rows may differ, for one cause."""
 
-    stale: frozenset[str]
-    """The keys of the wanted slices whose rows may differ from those stored."""
+    input: str
+    parts: frozenset[str] | None
+    """None for all of them."""
+    is_of_clock: bool = False
+    """The input's rows are the same, but a filter on the clock now takes others of them."""
+
+
+@dataclass(frozen=True)
+class StaleParts:
+    """The parts that a change reaches."""
+
+    parts: frozenset[str]
+    """The keys of the wanted parts whose rows may differ from those stored."""
     reasons: tuple[str, ...]
     """Empty when no row of the table can have changed."""
+    is_everything: bool
+    """The table has parts, and all of them are stale."""
 
 
 def replaced_files(
     slicing: Slicing, before: Snapshots, after: Snapshots, ordered: Collection[str]
-) -> list[InputChange]:
-    """The places where a slice's inputs are now other files. In the inputs named in `ordered`, row order counts.
+) -> list[Replacement]:
+    """The places where the inputs are now other files. In the inputs named in `ordered`, row order counts.
 
     A file never changes, so files on both sides cancel out. If the rest differ in their number of rows, the change is
     certain. That is why newly arrived data is never hashed.
     """
-    old_slices, new_slices = _readers(slicing, before), _readers(slicing, after)
-    changes = []
+    old_parts, new_parts = wanted_parts(slicing, before), wanted_parts(slicing, after)
+    found = []
     for name in after:
-        if name in slicing.divided:
-            groups: list[tuple[str, ...]] = [(key,) for key, inputs in new_slices.items() if name in inputs]
+        pairs: Mapping[str | None, tuple[InputRows, InputRows]]
+        if name in slicing.divided and slicing.strategy != "by_key":
+            pairs = {
+                key: (old_parts[key][name] if key in old_parts else InputRows((), rows[name].period), rows[name])
+                for key, rows in new_parts.items()
+            }
         else:
-            groups = [tuple(key for key, inputs in new_slices.items() if name in inputs and key in old_slices)]
-        for keys in filter(None, groups):
-            new = new_slices[keys[0]][name]
-            old = old_slices[keys[0]][name] if keys[0] in old_slices else InputRows((), new.month)
+            pairs = {None: (InputRows(before[name].files), InputRows(after[name].files))}
+        for part, (old, new) in pairs.items():
             gone, come = _difference_in_order(old, new) if name in ordered else _difference(old, new)
             is_certain = count_rows(gone, before[name]) != count_rows(come, after[name])
             # A query that reads none of an input's columns can tell only how many rows it has.
             if is_certain or (gone.files and after[name].columns):
-                changes.append(InputChange(name, keys, gone, come, is_certain))
-    return changes
+                found.append(Replacement(name, part, gone, come, is_certain))
+    return found
 
 
-def reached_slices(
-    slicing: Slicing, before: Snapshots, after: Snapshots, changes: Sequence[InputChange]
-) -> SliceChanges:
-    """What follows from `changes`, all of which are known to have changed rows."""
-    old_keys, new_keys = wanted_slices(slicing, before).keys(), wanted_slices(slicing, after).keys()
-    reasons = [_reason(slicing, change, old_keys) for change in sorted(changes, key=lambda change: change.slices)]
-    reasons += [f"rows of {_label(key)} are gone" for key in old_keys if key not in new_keys]
-    changed = {key for change in changes for key in change.slices}
-    stale = frozenset(key for key in new_keys if key in changed or key not in old_keys)
-    return SliceChanges(stale, tuple(dict.fromkeys(reasons)))
-
-
-def _readers(slicing: Slicing, inputs: Snapshots) -> dict[str, SliceInputs]:
-    slices = wanted_slices(slicing, inputs)
-    return {**slices, _MERGE: whole_inputs(slicing, inputs)} if slicing.combination else slices
+def stale_parts(slicing: Slicing, before: Snapshots, after: Snapshots, effects: Sequence[Effect]) -> StaleParts:
+    """What follows from `effects`, and from the parts that have come and gone."""
+    old_keys, new_keys = wanted_parts(slicing, before).keys(), wanted_parts(slicing, after).keys()
+    stale = {key for key in new_keys if key not in old_keys}
+    reasons: list[str] = []
+    for effect in effects:
+        is_in_first_step = not slicing.combination or effect.input in slicing.combination.partial_inputs
+        reached = new_keys & (new_keys if effect.parts is None else effect.parts) if is_in_first_step else set()
+        stale |= reached
+        if effect.is_of_clock:
+            reasons += [f"the clock crossed rows of {effect.input}"] if reached else []
+        elif effect.input in slicing.divided and effect.parts is not None and slicing.strategy != "by_key":
+            verbs = {key: "changed" if key in old_keys else "is new" for key in sorted(reached)}
+            reasons += [f"{_label(slicing, key)} {verb} in {effect.input}" for key, verb in verbs.items()]
+        elif reached or effect.input in slicing.merge_inputs:
+            reasons.append(f"{effect.input} changed")
+    reasons += [f"rows of {_label(slicing, key)} are gone" for key in old_keys if key not in new_keys]
+    return StaleParts(frozenset(stale), tuple(dict.fromkeys(reasons)), 0 < len(stale) == len(new_keys))
 
 
 def _difference(old: InputRows, new: InputRows) -> tuple[InputRows, InputRows]:
@@ -85,7 +97,7 @@ def _difference(old: InputRows, new: InputRows) -> tuple[InputRows, InputRows]:
     shared = {file.key for file in old.files} & {file.key for file in new.files}
 
     def own(rows: InputRows) -> InputRows:
-        return InputRows(tuple(file for file in rows.files if file.key not in shared), rows.month)
+        return InputRows(tuple(file for file in rows.files if file.key not in shared), rows.period)
 
     return own(old), own(new)
 
@@ -95,7 +107,8 @@ def _difference_in_order(old: InputRows, new: InputRows) -> tuple[InputRows, Inp
     start = _shared_length(old.files, new.files)
     old_rest, new_rest = old.files[start:], new.files[start:]
     end = _shared_length(old_rest[::-1], new_rest[::-1])
-    return InputRows(old_rest[: len(old_rest) - end], old.month), InputRows(new_rest[: len(new_rest) - end], new.month)
+    gone, come = old_rest[: len(old_rest) - end], new_rest[: len(new_rest) - end]
+    return InputRows(gone, old.period), InputRows(come, new.period)
 
 
 def _shared_length(one: Sequence[DataFile], other: Sequence[DataFile]) -> int:
@@ -103,14 +116,7 @@ def _shared_length(one: Sequence[DataFile], other: Sequence[DataFile]) -> int:
     return next(differing, min(len(one), len(other)))
 
 
-def _reason(slicing: Slicing, change: InputChange, old_keys: Collection[str]) -> str:
-    if change.input not in slicing.divided:
-        return f"{change.input} changed"
-    (key,) = change.slices
-    return f"{_label(key)} {'changed' if key in old_keys else 'is new'} in {change.input}"
-
-
-def _label(key: str) -> str:
-    """A slice as a user thinks of it: by its month, if it has one."""
-    month = re.search(r"(?<!\d)\d{4}-(0[1-9]|1[0-2])(?!\d)", key)
+def _label(slicing: Slicing, key: str) -> str:
+    """A part as a user thinks of it: by its month, if its objects' keys have one."""
+    month = None if slicing.unit else re.search(r"(?<!\d)\d{4}-(0[1-9]|1[0-2])(?!\d)", key)
     return month[0] if month else key

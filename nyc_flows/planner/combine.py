@@ -13,7 +13,7 @@ from nyc_flows.planner.merge_rules import compares_values, rule_for
 from nyc_flows.planner.partials import CallToMerge, PartialColumns
 from nyc_flows.planner.split import NotSplitError
 from nyc_flows.sql.aggregate_calls import is_grouping_call
-from nyc_flows.sql.aggregation import AggregationParts, GroupedSelect, grouped_selects, inputs_named
+from nyc_flows.sql.aggregation import AggregationParts, GroupedSelect, grouped_selects
 from nyc_flows.sql.binder import Binder
 from nyc_flows.sql.catalog import function_catalog, function_name
 from nyc_flows.sql.errors import UnreadableQueryError
@@ -21,6 +21,7 @@ from nyc_flows.sql.expressions import AggregateCall, ColumnRef, Expression, call
 from nyc_flows.sql.fingerprint import PlanFingerprint, fingerprints
 from nyc_flows.sql.operators import Aggregation, InputScan, Operator, Projection, bottom_up, inputs_of
 from nyc_flows.sql.query import Query, view_name
+from nyc_flows.sql.subqueries import inputs_named
 from nyc_flows.sql.syntax import Node, nodes_in, turns_names_into_values
 
 PARTIALS = "__partials"
@@ -62,14 +63,6 @@ class Combiner:
         self._binder = binder
         self._fingerprints = fingerprints(root)
         self._bound_selects: dict[int, _BoundSelect | None] = {}
-
-    def inputs_read_only_through(self, aggregation: Aggregation) -> set[str]:
-        """The inputs that nothing reads but `aggregation`, and any copies of it that the query spells out."""
-        reached = {self._root}
-        for operator in reversed(bottom_up(self._root)):
-            if operator in reached and self._fingerprints[operator] != self._fingerprints[aggregation]:
-                reached.update(operator.children)
-        return set(inputs_of(aggregation)) - {scan.input for scan in reached if isinstance(scan, InputScan)}
 
     def combine(self, aggregation: Aggregation, divided: Collection[str]) -> Combination:
         """The query in two steps, or `NotSplitError`. The caller proves that the aggregation's child is split."""

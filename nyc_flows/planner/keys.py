@@ -1,17 +1,15 @@
 """Follows the key of a division through a plan's expressions.
 
-Each row of a divided input belongs to one part, such as the month of its time column. A key is an expression that
-tells a row's part, so that rows with equal keys are always in the same part.
+Each row of a divided input belongs to one part, such as the month of its time column or its customer's id.
+A key is an expression that tells a row's part, so that rows with equal keys are always in the same part.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice, product
 
+from nyc_flows.planner.key_sources import KeySource
 from nyc_flows.sql.expressions import ColumnRef, Expression, is_call
-
-KeySource = Callable[[Expression], Expression | None]
-"""For an expression that tells the same part as one of its operands and is null exactly when that is, the operand."""
 
 # A chain of full joins multiplies the sets of columns. Forgetting some can only make a proof fail.
 _MAX_SETS = 64
@@ -54,6 +52,10 @@ class KeyColumns:
                 carriers = [[at for at, found in behind.items() if position in found] for position in sorted(one)]
                 complete.update(map(frozenset, islice(product(*carriers), _MAX_SETS)))
         return KeyColumns(frozenset(behind), _smallest(complete))
+
+    def shared_with(self, other: "KeyColumns") -> "KeyColumns":
+        """The columns that are by themselves a key in both."""
+        return KeyColumns.of(self.plain & other.plain)
 
     def shifted(self, offset: int) -> "KeyColumns":
         """The same columns, as an operator numbers them when `offset` columns of other children come first."""

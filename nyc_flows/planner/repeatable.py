@@ -124,7 +124,7 @@ def _tells_ties_apart(child: Operator, call: WindowCall) -> bool:
 def _aggregate_is_settled(aggregation: operators.Aggregation, call: AggregateCall) -> bool:
     if call.name in ORDER_FREE_AGGREGATES or call.name in _RANDOM_AGGREGATES:
         return call.name in ORDER_FREE_AGGREGATES
-    keys = [aggregation.groups[position] for position in frozenset.intersection(*aggregation.grouping_sets)]
+    keys = list(aggregation.always_grouped().values())
     keys += call.order
     if call.name.startswith(_PICK_BY_SECOND_ARGUMENT):
         keys.append(call.arguments[1])

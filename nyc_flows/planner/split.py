@@ -1,21 +1,26 @@
 """Proves that a query, run on each part of its inputs in turn, gives the same rows as on the whole.
 
-Some inputs are divided: by the month of a column, or into any parts at all. An operator is `Split` if its rows are the
-union of its rows for each part, and whole (None) if it reads no divided input. Every rule here is an allow-list.
+Some inputs are divided: by the value or the period of a column, or into any parts at all. An operator is `Split` if its
+rows are the union of its rows for each part, and whole (None) if it reads no divided input. Every rule here is an
+allow-list.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-from nyc_flows.planner.keys import KeyColumns, KeySource
-from nyc_flows.planner.months import Both, Either, Presence, month_source
-from nyc_flows.planner.repeatable import ArbitraryChoices
+from nyc_flows.planner.key_sources import KeySource
+from nyc_flows.planner.keys import KeyColumns
+from nyc_flows.planner.plan_facts import PlanFacts
+from nyc_flows.planner.presence import Both, Either, Presence
 from nyc_flows.sql import operators
-from nyc_flows.sql.expressions import Expression, WindowCall, is_call
+from nyc_flows.sql.expressions import Expression, WindowCall
 from nyc_flows.sql.operators import Operator
 
 _SUBQUERY = "a subquery that reads the whole input"
+_OWN_TRANSFORM = "Make the subquery a transform of its own, so that only a change in its result reaches every row."
+_SIDE_AS_TRANSFORM = "Make that side a transform of its own."
+_PLAIN_COLUMN = "A key is a column of an input, or its period. Compute any other key in an earlier transform."
 _KEEPS_LEFT_ROWS_APART = ("INNER", "LEFT", "SEMI", "ANTI", "MARK", "SINGLE")
 _KEEPS_RIGHT_ROWS_APART = ("INNER", "RIGHT")
 _MIXES_ALL_ROWS: Mapping[type[Operator], str] = {
@@ -27,6 +32,11 @@ _MIXES_ALL_ROWS: Mapping[type[Operator], str] = {
 
 class NotSplitError(Exception):
     """Names the construct that mixes rows of different parts."""
+
+    def __init__(self, construct: str, advice: str = "") -> None:
+        super().__init__(construct)
+        self.advice = advice
+        """What the user could change, as a sentence."""
 
 
 class NotRepeatableError(NotSplitError):
@@ -45,27 +55,26 @@ class Split:
 class Division:
     """One way to divide a query's inputs, and the proof of what that does to each operator."""
 
-    def __init__(
-        self, inputs: Mapping[str, str | None], choices: ArbitraryChoices, source: KeySource = month_source
-    ) -> None:
+    def __init__(self, inputs: Mapping[str, str | None], facts: PlanFacts, source: KeySource) -> None:
         """`inputs` has each divided input with its key column, or with None if it is divided into any parts."""
         self._inputs = inputs
-        self._choices = choices
+        self._facts = facts
         self._source = source
-        self._outcomes: dict[Operator, Split | NotSplitError | None] = {}
+        self.outcomes: dict[Operator, Split | NotSplitError | None] = {}
+        """For each operator: how it is split, None if it is whole, or why it is neither."""
+        for operator in facts.operators:
+            try:
+                is_whole = facts.inputs_beneath[operator].isdisjoint(inputs)
+                self.outcomes[operator] = None if is_whole else self._apply_rule(operator)
+            except NotSplitError as error:
+                self.outcomes[operator] = error.with_traceback(None)
 
-    def prove(self, root: Operator) -> Split | None:
-        """How `root` is split, or None if it is whole. Raises `NotSplitError` if it is neither."""
-        for operator in operators.bottom_up(root):
-            if operator not in self._outcomes:
-                try:
-                    self._outcomes[operator] = self._apply_rule(operator)
-                except NotSplitError as error:
-                    self._outcomes[operator] = error.with_traceback(None)
-        return self._proved(root)
+    def is_split(self, operator: Operator) -> bool:
+        """Whether the operator's rows can be computed one part at a time."""
+        return isinstance(self.outcomes[operator], Split)
 
     def _proved(self, operator: Operator) -> Split | None:
-        outcome = self._outcomes[operator]
+        outcome = self.outcomes[operator]
         if isinstance(outcome, NotSplitError):
             raise outcome
         return outcome
@@ -113,7 +122,7 @@ class Division:
     def _windowing(self, windowing: operators.Windowing, split: Split) -> Split:
         for call in windowing.columns:
             if isinstance(call, WindowCall) and not self._has_key(call.partition, split.keys):
-                raise NotSplitError("a window without a time key")
+                raise NotSplitError("a window without a key", "Put a column of the input in every PARTITION BY.")
         return self._carried(windowing, split)
 
     def _deduplication(self, deduplication: operators.Deduplication, split: Split) -> Split:
@@ -121,14 +130,14 @@ class Division:
             return self._carried(deduplication, split)
         (child,) = deduplication.children
         if isinstance(child, operators.SetOperation):
-            raise NotSplitError(f"{child.kind} without a time key")
+            raise NotSplitError(f"{child.kind} without a key", _PLAIN_COLUMN)
         is_on_some = len(deduplication.keys) < len(deduplication.columns)
-        raise NotSplitError(f"{'DISTINCT ON' if is_on_some else 'DISTINCT'} without a time key")
+        raise NotSplitError(f"{'DISTINCT ON' if is_on_some else 'DISTINCT'} without a key", _PLAIN_COLUMN)
 
     def _aggregation(self, aggregation: operators.Aggregation, split: Split) -> Split:
-        groups = _always_grouped(aggregation)
+        groups = aggregation.always_grouped()
         if not self._has_key(groups.values(), split.keys):
-            raise NotSplitError("an aggregation without a time key in every grouping set")
+            raise NotSplitError("an aggregation without a key in every grouping set", _PLAIN_COLUMN)
         return Split(split.keys.through(groups, self._source), split.presence)
 
     def _join(self, join: operators.Joining) -> Split | None:
@@ -136,10 +145,10 @@ class Division:
         try:
             right = self._proved(join.children[1])
         except NotSplitError as error:
-            read_twice = set(operators.inputs_of(join.children[0])) & set(operators.inputs_of(join.children[1]))
+            read_twice = frozenset.intersection(*(self._facts.inputs_beneath[child] for child in join.children))
             if isinstance(error, NotRepeatableError) or read_twice.isdisjoint(self._inputs) or _SUBQUERY in str(error):
                 raise
-            raise NotSplitError(f"{_SUBQUERY}, for {error}") from None
+            raise NotSplitError(f"{_SUBQUERY}, for {error}", _OWN_TRANSFORM) from None
         if left is None and right is None:
             return None
         if join.method == "POSITIONAL" or (join.method and right):
@@ -150,10 +159,10 @@ class Division:
             return self._carried(join, self._join_of_parts(join, left, right))
 
         if join.kind not in (_KEEPS_LEFT_ROWS_APART if left else _KEEPS_RIGHT_ROWS_APART):
-            raise _join_error(join, "an outer join without a time key")
+            raise _join_error(join, "an outer join without a key")
         # Every part is joined to the other side anew, and they must all see the same rows there.
-        if choice := self._choices.within(join.children[1 if left else 0], join.correlation if left else None):
-            raise NotRepeatableError(f"{choice}, which could differ from slice to slice")
+        if choice := self._facts.choices.within(join.children[1 if left else 0], join.correlation if left else None):
+            raise NotRepeatableError(f"{choice}, which could differ from slice to slice", _SIDE_AS_TRANSFORM)
         split = left or right
         assert split
         return self._carried(join, split)
@@ -163,12 +172,8 @@ class Division:
             self._has_key([equality.left], left.keys) and self._has_key([equality.right], right.keys)
             for equality in join.equalities()
         )
-        # The result of IN is null if the subquery has a null, in whichever part that is.
-        sees_nulls = join.kind == "MARK" and not all(
-            is_call(condition, "compare_not_distinct_from") for condition in join.row_expressions
-        )
-        if not is_on_key or sees_nulls:
-            raise _join_error(join, "a join of an input with itself without a time key")
+        if not is_on_key or self._facts.sees_nulls(join):
+            raise _join_error(join, "a join of an input with itself without a key")
         presence: Presence
         if join.kind == "INNER":
             presence = Both(left.presence, right.presence)
@@ -181,21 +186,18 @@ class Division:
 
 def _join_error(join: operators.Joining, reason: str) -> NotSplitError:
     is_subquery = join.kind in ("MARK", "SINGLE") or join.correlation is not None
-    return NotSplitError(_SUBQUERY if is_subquery else reason)
-
-
-def _always_grouped(aggregation: operators.Aggregation) -> dict[int, Expression]:
-    """The groups that are in every grouping set, by position."""
-    return {position: aggregation.groups[position] for position in frozenset.intersection(*aggregation.grouping_sets)}
+    if is_subquery:
+        return NotSplitError(_SUBQUERY, _OWN_TRANSFORM)
+    return NotSplitError(reason, "Join on equal columns, and select one of them.")
 
 
 def _set_operation(operation: operators.SetOperation, splits: list[Split | None]) -> Split:
     sides = [split for split in splits if split]
     if len(sides) < len(splits):
-        raise NotSplitError(f"a {operation.kind} with a side that cannot be divided")
+        raise NotSplitError(f"a {operation.kind} with a side that cannot be divided", _SIDE_AS_TRANSFORM)
     keys = set.intersection(*(side.keys.plain for side in sides))
     # UNION ALL is the only one that compares no rows.
     if operation.row_expressions and not keys:
-        raise NotSplitError(f"{operation.kind} without a time key")
+        raise NotSplitError(f"{operation.kind} without a key", _PLAIN_COLUMN)
     presences = [side.presence for side in sides]
     return Split(KeyColumns.of(keys), reduce(Either, presences))

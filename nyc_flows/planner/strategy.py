@@ -1,106 +1,216 @@
-"""Chooses how a query is divided into slices, from the query alone."""
+"""Chooses how a query is divided into slices. What is sound follows from the query, and sizes choose among that."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, islice, product
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
+from nyc_flows.model.digest import digest
+from nyc_flows.model.manifest import InputSize
 from nyc_flows.model.schema import TIME_TYPES, Schema
-from nyc_flows.planner.combine import Combiner
-from nyc_flows.planner.repeatable import ArbitraryChoices
-from nyc_flows.planner.slicing import Slicing
-from nyc_flows.planner.split import Division, NotRepeatableError, NotSplitError, Split
+from nyc_flows.planner.candidates import Candidate, candidates_from, preference, typical_cost
+from nyc_flows.planner.clock_rules import clock_rules
+from nyc_flows.planner.combine import Combination, Combiner
+from nyc_flows.planner.cut import Cutter
+from nyc_flows.planner.divisions import DivisionSearch, ProvenDivision
+from nyc_flows.planner.labels import labelled_query
+from nyc_flows.planner.plan_facts import PlanFacts
+from nyc_flows.planner.reach import reach_of
+from nyc_flows.planner.row_sets import Reach
+from nyc_flows.planner.slicing import Key, Slicing
+from nyc_flows.planner.split import NotRepeatableError, NotSplitError
+from nyc_flows.sql import operators
 from nyc_flows.sql.binder import Binder
-from nyc_flows.sql.operators import Aggregation, Operator, bottom_up, inputs_of
-from nyc_flows.sql.syntax import Node, has_order_by
-from nyc_flows.sql.usage import columns_read
+from nyc_flows.sql.errors import UnreadableQueryError
+from nyc_flows.sql.fingerprint import fingerprints
+from nyc_flows.sql.query import Query
+from nyc_flows.sql.syntax import Node, has_order_by, nodes_in
+from nyc_flows.sql.volatility import ClockUse, clock_use
 
-# Past this many ways to divide the inputs the search stops, and the query gets the best found, or `full`.
-_MAX_DIVISIONS = 400
-
-
-def choose_slicing(tree: Node, root: Operator, inputs: Mapping[str, Schema], binder: Binder) -> Slicing:
-    """The best strategy that can be proved for the query with the syntax tree `tree` and the plan `root`."""
-    search = _StrategySearch(root, inputs)
-    if not search.names:
-        return Slicing.full("a query with no input")
-    if has_order_by(tree):
-        search.reasons.append("a final ORDER BY")
-    else:
-        by_month, by_slice = search.by_month(), search.map()
-        # A month needs a probe and a slice does not, so months must divide more inputs to be worth it.
-        if by_month and (by_slice is None or len(by_month.divided) > len(by_slice.divided)):
-            return by_month
-        if by_slice:
-            return by_slice
-    return search.combine(tree, binder) or Slicing.full(search.open_choice or search.reasons[0])
+_MOST_KEYS = 4
+_MOST_CANDIDATES = 8
+# A change of strategy costs a rebuild, so another must be this much better than the one that the table has.
+_SWITCH_FACTOR = 1.5
+_MOST_COST_WITH_EXTRA_WORK = 0.8
 
 
-class _StrategySearch:
-    """Tries the ways to divide one query's inputs, and remembers why those that failed did."""
+@dataclass(frozen=True)
+class Sizing:
+    """What is known of a transform's data, by which one of its sound strategies is chosen."""
 
-    def __init__(self, root: Operator, inputs: Mapping[str, Schema]) -> None:
-        self._root = root
-        self._reads = columns_read(root, inputs)
-        self._choices = ArbitraryChoices(root)
-        # In the query's order, but those with a time column first: they are the ones that grow.
-        self.names = sorted(inputs_of(root), key=lambda name: not _time_columns(inputs[name]))
-        self.reasons: list[str] = []
-        """The most telling comes first."""
-        self.open_choice: str | None = None
-        """A sample or the like that stopped a division. It is the likeliest surprise, so it outranks `reasons`."""
+    sizes: Mapping[str, InputSize] = field(default_factory=dict)
+    """Where an input's size is not known, one with a time column is taken to be larger than one without."""
+    current: str | None = None
+    """The name of the strategy that the table has now."""
+    objection: Callable[[Slicing], str | None] = lambda slicing: None
+    """Says why a sound strategy does not suit the data, if it does not."""
 
-    def by_month(self) -> Slicing | None:
-        times = {name: _time_columns(self._reads[name]) for name in self.names}
-        keyings = (
-            dict(zip(subset, columns, strict=True))
-            for subset in _subsets([name for name in self.names if times[name]])
-            for columns in product(*(times[name] for name in subset))
-        )
-        for keys in islice(keyings, _MAX_DIVISIONS):
-            if split := self._prove({name: column.name for name, column in keys.items()}, self._root):
-                return Slicing("by_month", keys, split.presence)
-        return None
 
-    def map(self) -> Slicing | None:
-        subset = self._any_parts(self.names, self._root)
-        return Slicing("map", dict.fromkeys(subset)) if subset else None
+class StrategyChooser:
+    """Chooses the strategy of one query."""
 
-    def combine(self, tree: Node, binder: Binder) -> Slicing | None:
-        aggregations = [one for one in bottom_up(self._root) if isinstance(one, Aggregation) and not one.of_one_row]
-        combiner = Combiner(tree, self._root, binder)
-        candidates = []
-        for aggregation in reversed(aggregations):
-            # Every divided input must reach the result only through this aggregation, and by row-wise work.
-            only_here = combiner.inputs_read_only_through(aggregation)
-            if subset := self._any_parts([name for name in self.names if name in only_here], aggregation.children[0]):
-                candidates.append((subset, aggregation))
-        candidates.sort(key=lambda found: (-len(found[0]), [self.names.index(name) for name in found[0]]))
-        for subset, aggregation in candidates:
+    def __init__(
+        self, query: Query, tree: Node, plan: PlanFacts, inputs: Mapping[str, Schema], binder: Binder, sizing: Sizing
+    ) -> None:
+        """`tree` is the query's syntax tree, and `plan` its bound plan."""
+        self._query = query
+        self._tree = tree
+        self._plan = plan
+        self._inputs = inputs
+        self._binder = binder
+        self._sizing = sizing
+        self._sizes = {name: sizing.sizes.get(name) or _guessed_size(columns) for name, columns in inputs.items()}
+        self._names = sorted(operators.inputs_of(plan.root), key=self._size_order)
+        self._search = DivisionSearch(plan, inputs, _final_sort(plan.root) if has_order_by(tree) else None)
+        # Under a collation, texts that differ can be equal, so the rows of a key cannot be found by its value.
+        self._has_collation = any(node.get("class") == "COLLATE" or "collation" in node for node in nodes_in(tree))
+        self._reaches: dict[tuple[operators.Operator, frozenset[str]], dict[str, Reach]] = {}
+
+    def choose(self, clock: ClockUse | None) -> Slicing:
+        """The cheapest sound strategy that suits the data, or `full` with the reason."""
+        if not self._names:
+            return Slicing.full("a query with no input")
+        divisions = list(self._divisions())
+        errors: list[NotSplitError] = []
+        for candidate in sorted(candidates_from(divisions, self._plan), key=self._rank)[:_MOST_CANDIDATES]:
+            # A second step and a search for changed keys are extra work, which must be paid for by work that is kept.
+            has_extra_work = candidate.second_step or candidate.strategy == "by_key"
+            if has_extra_work and self._cost(candidate) > _MOST_COST_WITH_EXTRA_WORK:
+                continue
             try:
-                return Slicing("combine", dict.fromkeys(subset), combination=combiner.combine(aggregation, subset))
+                slicing = self._realise(candidate, clock)
+                if objection := self._sizing.objection(slicing):
+                    raise NotSplitError(objection)
+            except UnreadableQueryError as error:
+                errors.append(NotSplitError(str(error)))
             except NotSplitError as error:
-                self.reasons.insert(0, str(error))
-        return None
+                errors.append(error)
+            else:
+                return self._with_labels(slicing, candidate)
+        reason = self._most_telling(errors, divisions)
+        return Slicing.full(str(reason), reason.advice)
 
-    def _any_parts(self, names: Sequence[str], operator: Operator) -> tuple[str, ...] | None:
-        """The most inputs among `names` that can be divided into any parts at all, with `operator` staying split."""
-        return next((subset for subset in _subsets(names) if self._prove(dict.fromkeys(subset), operator)), None)
+    def _divisions(self) -> Iterator[ProvenDivision]:
+        yield from self._search.any_parts(self._names)
+        yield from self._search.by_period()
+        if not self._has_collation:
+            yield from self._search.by_value()
 
-    def _prove(self, divided: Mapping[str, str | None], operator: Operator) -> Split | None:
-        try:
-            return Division(divided, self._choices).prove(operator)
-        except NotRepeatableError as error:
-            self.open_choice = self.open_choice or str(error)
-        except NotSplitError as error:
-            self.reasons.append(str(error))
-        return None
+    def _size_order(self, name: str) -> tuple[bool, int]:
+        return self._sizes[name].slices <= 1, -self._sizes[name].rows
+
+    def _cost(self, candidate: Candidate) -> float:
+        return typical_cost(candidate, self._reach(candidate), self._sizes, self._plan)
+
+    def _rank(self, candidate: Candidate) -> tuple[float, ...]:
+        discount = _SWITCH_FACTOR if candidate.name == self._sizing.current else 1
+        return self._cost(candidate) / discount, *preference(candidate)
+
+    def _reach(self, candidate: Candidate) -> dict[str, Reach]:
+        top = candidate.division.top if candidate.strategy == "combine" else candidate.first_step
+        divided = frozenset(candidate.division.columns)
+        if (top, divided) not in self._reaches:
+            others = () if self._has_collation else sorted(self._plan.inputs_beneath[top] - divided)
+            found = {name: reach_of(name, top, divided, self._plan) for name in others}
+            self._reaches[top, divided] = {name: reach for name, reach in found.items() if reach}
+        return self._reaches[top, divided]
+
+    def _realise(self, candidate: Candidate, clock: ClockUse | None) -> Slicing:
+        """The candidate with its SQL. Raises `NotSplitError` if that cannot be made."""
+        division, combination = candidate.division, self._combination(candidate)
+        step = combination.partial if combination else self._query
+        step_plan = self._binder.plan(step.sql) if combination else self._plan.root
+        if clock and combination:
+            clock = clock_use(step, self._inputs, self._binder.parse(step.sql), self._binder, follow=True)
+        rules = clock_rules(step, self._inputs, clock, self._binder)
+        if clock and rules.rebuilds == "time":
+            advice = "Compare the clock with columns of one input in a WHERE clause, or use current_date."
+            raise NotSplitError(f"{clock.function}, which differs between runs", advice)
+        slicing = Slicing(
+            candidate.strategy,
+            divided=division.columns if candidate.strategy == "by_month" else dict.fromkeys(division.columns),
+            name=candidate.name,
+            combination=combination,
+            first_step_digest=digest(fingerprints(step_plan)[step_plan]) if combination else "",
+            sees_order=self._plan.choices.within(self._plan.root) is not None,
+            merge_inputs=self._merge_inputs(combination),
+            reach=self._reach(candidate),
+            clock=rules,
+        )
+        if not division.is_keyed:
+            return slicing
+        keys = self._shown_keys(candidate, step, step_plan)
+        if candidate.strategy == "by_month":
+            return replace(slicing, unit=division.unit, presence=division.split.presence, keys=keys)
+        if not keys:
+            raise _hidden_key(division)
+        return replace(slicing, keys=keys)
+
+    def _combination(self, candidate: Candidate) -> Combination | None:
+        first_step, divided = candidate.first_step, list(candidate.division.columns)
+        if candidate.second_step is None:
+            return None
+        if isinstance(first_step, operators.Aggregation) and candidate.second_step == "aggregation":
+            return Combiner(self._tree, self._plan.root, self._binder).combine(first_step, divided)
+        return Cutter(self._tree, self._plan, self._binder).cut(
+            first_step,
+            divided,
+            distinct=candidate.second_step == "distinct",
+            top=candidate.second_step == "top" and candidate.strategy == "map",
+        )
+
+    def _merge_inputs(self, combination: Combination | None) -> frozenset[str]:
+        if combination is None or len(self._names) == 1:
+            return frozenset()
+        return frozenset(operators.inputs_of(self._binder.plan(combination.merge))).intersection(self._inputs)
+
+    def _shown_keys(self, candidate: Candidate, step: Query, step_plan: operators.Operator) -> tuple[Key, ...]:
+        """The keys that the divisible step's result has a column for. Exact values come before periods."""
+        divisions = sorted(candidate.divisions, key=lambda division: division.unit is not None)
+        if step is not self._query:
+            search = DivisionSearch(PlanFacts(step_plan), self._inputs, None)
+            proven = (search.prove(division.columns, division.unit) for division in divisions)
+            divisions = [division for division in proven if division and division.above is None]
+        keys: list[Key] = []
+        for division in divisions:
+            shown = [step.columns[position] for position in sorted(division.split.keys.plain)]
+            shown = [column for column in shown if division.unit is None or column.type in TIME_TYPES]
+            columns = {name: column for name, column in division.columns.items() if column}
+            if shown and all(key.columns != columns for key in keys):
+                keys.append(Key(columns, shown[0], division.unit))
+        return tuple(keys[:_MOST_KEYS])
+
+    def _with_labels(self, slicing: Slicing, candidate: Candidate) -> Slicing:
+        if candidate.division.is_keyed or candidate.second_step == "top":
+            return slicing
+        step, aggregates = slicing.divisible_step(self._query), candidate.second_step == "aggregation"
+        labelled = labelled_query(step, self._inputs, slicing.divided, self._binder, aggregates=aggregates)
+        return replace(slicing, labelled=labelled)
+
+    def _most_telling(self, errors: list[NotSplitError], divisions: list[ProvenDivision]) -> NotSplitError:
+        """Why the query is rebuilt whole: the error that comes nearest to something that the user can change."""
+        by_slice = [error for name in self._names if (error := self._search.error_with(name))]
+        keyed = [division for division in divisions if division.is_keyed and not division.unit]
+        whole = [division for division in keyed if not division.above or isinstance(division.above, operators.Sorting)]
+        sort_advice = "Leave the sorting to whoever reads the table."
+        return [
+            *(error for error in by_slice if isinstance(error, NotRepeatableError)),
+            *(_hidden_key(division) for division in whole if not division.split.keys.plain),
+            *errors,
+            *by_slice,
+            NotSplitError("a final ORDER BY, which is nearly all of the query's work", sort_advice),
+        ][0]
 
 
-def _time_columns(schema: Schema) -> Schema:
-    return tuple(column for column in schema if column.type in TIME_TYPES)
+def _hidden_key(division: ProvenDivision) -> NotSplitError:
+    name, column = next((name, column) for name, column in division.columns.items() if column)
+    advice = f"Select {name}.{column.name}, and only the rows of the keys that changed are computed."
+    return NotSplitError("a key that the result does not show", advice)
 
 
-def _subsets(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """The largest first. Single inputs are always reached, however many there are."""
-    larger = (subset for size in range(len(names), 1, -1) for subset in combinations(names, size))
-    yield from islice(larger, _MAX_DIVISIONS)
-    yield from combinations(names, 1)
+def _guessed_size(columns: Schema) -> InputSize:
+    return InputSize(rows=1000 if any(column.type in TIME_TYPES for column in columns) else 100, slices=2)
+
+
+def _final_sort(root: operators.Operator) -> operators.Operator | None:
+    while isinstance(root, operators.Projection | operators.RowLimit):
+        (root,) = root.children
+    return root if isinstance(root, operators.Sorting) else None

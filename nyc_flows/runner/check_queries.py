@@ -105,5 +105,5 @@ def _unexpected(table: Table, condition: str, columns: Schema, where: Location) 
     inputs = {CHECKED: columns}
     query = translate(f"SELECT * FROM {{{{{CHECKED}}}}} WHERE NOT ({condition}\n)", table.dialect, inputs, where)
     analysis = analyse(query, inputs)
-    rowwise = analysis.slicing.strategy == "map" and not analysis.clock
+    rowwise = analysis.slicing.strategy == "map" and not analysis.slicing.combination and not analysis.clock
     return FailingRows(query.sql, rowwise, analysis.clock is not None)

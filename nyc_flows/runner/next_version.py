@@ -19,15 +19,19 @@ def next_version(step: AnyTableStep, computed: ComputedTable) -> Manifest:
     """The version to commit, or the current one itself if nothing differs. Raises if a check or a contract fails."""
     context, current = step.context, step.context.previous
     is_same_content = current is not None and computed.content == current.content
-    if current and is_same_content and not why_check_again(step, context.now):
+    is_same_day = current is not None and current.clock.date() == context.now.date()
+    clock_may_stay = is_same_day or not computed.content.uses_clock
+    if current and is_same_content and clock_may_stay and not why_check_again(step, context.now):
         return current
 
-    content, changed = keep_equal_slices(step, computed.content)
+    if current and computed.is_compared:
+        content, changed = computed.content, computed.content.files != current.content.files
+    else:
+        content, changed = keep_equal_slices(step, computed.content)
     refuse_broken_feeds(context.project, context.store, step.component, content.columns)
     same_rows = None if changed else current
     # When only the checks have changed, the rows still stand for the instant at which they were computed.
-    keeps_clock = current is not None and is_same_content and current.clock.date() == context.now.date()
-    clock = current.clock if current and keeps_clock else context.now
+    clock = current.clock if current and is_same_content and is_same_day else context.now
     return Manifest(
         content=content,
         data_version=same_rows.data_version if same_rows else uuid.uuid4().hex,

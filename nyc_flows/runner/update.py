@@ -95,6 +95,7 @@ def hand_over(project: Project, ref: Ref, options: RunOptions) -> Outcome:
             slices=done.slices,
             target=done.target,
             computed=done.computed,
+            share=min(1, done.computed / max(done.slices, 1)),
             changed=done.changed,
             seconds=time.monotonic() - started,
             manifest=done.manifest,
@@ -162,11 +163,20 @@ def _stage(project: Project, ref: Ref, options: RunOptions, circumstances: Circu
         months=computed.months,
         removed=computed.removed,
         computed=computed.computed,
+        share=_share_of_new_rows(computed, current) if computed.share is None else computed.share,
         changed=current is None or manifest.data_version != current.data_version,
         seconds=time.monotonic() - started,
         manifest=manifest,
     )
     return StagedTable(step, base, manifest, outcome, circumstances)
+
+
+def _share_of_new_rows(computed: ComputedTable, current: Manifest | None) -> float:
+    """The part of a table's rows that are in files which this run wrote."""
+    if current is None:
+        return 1
+    old = {file.key for file in current.content.files}
+    return sum(file.rows for file in computed.content.files if file.key not in old) / max(computed.content.rows, 1)
 
 
 def _commit(staged: StagedTable) -> Outcome:

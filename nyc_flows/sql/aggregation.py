@@ -12,7 +12,7 @@ from nyc_flows.model.schema import quote
 from nyc_flows.sql.aggregate_calls import aggregate_calls, column_node, macro_spelled_out
 from nyc_flows.sql.binder import Binder
 from nyc_flows.sql.catalog import function_name
-from nyc_flows.sql.query import input_name
+from nyc_flows.sql.subqueries import Subquery, subqueries
 from nyc_flows.sql.syntax import Node, bare_name, column_names, exact_form, nodes_in, rewritten
 
 _AFTER_GROUPING = ("select_list", "having", "qualify", "modifiers")
@@ -23,35 +23,23 @@ _NO_GROUPING: Node = {"group_expressions": [], "group_sets": [], "aggregate_hand
 class GroupedSelect:
     """A SELECT that aggregates, somewhere within a query."""
 
-    node: Node
-    scopes: tuple[list[Node], ...]
-    """The CTEs that it can see: a list for each WITH clause, from the outermost to its own."""
+    subquery: Subquery
     calls: tuple[Node, ...]
     """Its aggregate calls, including GROUPING() and calls of macros that aggregate."""
 
+    @property
+    def node(self) -> Node:
+        """Its syntax tree."""
+        return self.subquery.node
 
-def grouped_selects(tree: Any, binder: Binder, scopes: tuple[list[Node], ...] = ()) -> Iterator[GroupedSelect]:
+
+def grouped_selects(tree: Node, binder: Binder) -> Iterator[GroupedSelect]:
     """Every SELECT in a syntax tree that has GROUP BY or calls an aggregate."""
-    if isinstance(tree, list):
-        for item in tree:
-            yield from grouped_selects(item, binder, scopes)
-    elif isinstance(tree, dict):
-        if ctes := tree.get("cte_map", {}).get("map"):
-            for index, cte in enumerate(ctes):
-                yield from grouped_selects(cte["value"], binder, (*scopes, ctes[:index]))
-            scopes = (*scopes, ctes)
-        if tree.get("type") == "SELECT_NODE":
-            calls = tuple(aggregate_calls([tree[clause] for clause in _AFTER_GROUPING], binder))
-            if calls or tree["group_sets"] or tree["aggregate_handling"] == "FORCE_AGGREGATES":
-                yield GroupedSelect(tree, scopes, calls)
-        for key, child in tree.items():
-            if key != "cte_map" and isinstance(child, list | dict):
-                yield from grouped_selects(child, binder, scopes)
-
-
-def inputs_named(query: Node) -> frozenset[str]:
-    """The inputs that must be defined for `query` to bind."""
-    return frozenset(filter(None, map(input_name, _tables_named(query))))
+    for subquery in subqueries(tree):
+        if (node := subquery.node)["type"] == "SELECT_NODE":
+            calls = tuple(aggregate_calls([node[clause] for clause in _AFTER_GROUPING], binder))
+            if calls or node["group_sets"] or node["aggregate_handling"] == "FORCE_AGGREGATES":
+                yield GroupedSelect(subquery, calls)
 
 
 class AggregationParts:
@@ -205,20 +193,7 @@ class AggregationParts:
 
     def _with_ctes(self, select: Node) -> Node:
         """`select` as a query of its own, with those of the CTEs in scope that it needs."""
-        wanted = _tables_named(select)
-        for scope in reversed(self._select.scopes):
-            needed: list[Node] = []
-            for cte in reversed(scope):
-                if cte["key"].lower() in wanted:
-                    needed.insert(0, cte)
-                    wanted |= _tables_named(cte)
-            if needed and select["cte_map"]["map"]:
-                outer = self._binder.parse("SELECT * FROM (SELECT 1)")
-                outer["from_table"]["subquery"]["node"] = select
-                select = outer
-            if needed:
-                select = {**select, "cte_map": {"map": needed}}
-        return select
+        return self._select.subquery.standalone(select, self._binder)
 
 
 class _GroupColumns:
@@ -272,10 +247,6 @@ def _is_key_under_group_by_all(item: Node, binder: Binder) -> bool:
         return False
     # A call such as `name.upper()` has its column in the function's path.
     return any(column_names(node) or (function_name(node) and node["schema"] not in ("", "main")) for node in nodes)
-
-
-def _tables_named(tree: Mapping[str, Any]) -> set[str]:
-    return {node["table_name"].lower() for node in nodes_in(tree) if node.get("type") == "BASE_TABLE"}
 
 
 def _distinct(expressions: Sequence[Node]) -> list[Node]:

@@ -5,11 +5,14 @@ an input gains a column that the query does not read, and when a part of the que
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from nyc_flows.sql.expressions import BoundCall, ColumnRef, Expression
 from nyc_flows.sql.operators import Aggregation, InputScan, Operator, Projection, bottom_up
+
+ColumnTest = Callable[[Operator, int], bool]
+"""Says something of an operator's column, given by its position."""
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,20 @@ class PlanFingerprint:
 
 
 def fingerprints(
-    root: Operator, given: Mapping[Operator, PlanFingerprint] | None = None
+    root: Operator, given: Mapping[Operator, PlanFingerprint] | None = None, ignoring: ColumnTest | None = None
 ) -> dict[Operator, PlanFingerprint]:
-    """The fingerprint of each operator of a plan. Those in `given` are taken on trust."""
+    """The fingerprint of each operator of a plan. Those in `given` are taken on trust.
+
+    A column that passes the test `ignoring` does not count where rows are grouped or compared by it.
+    """
     found = dict(given or {})
     for operator in bottom_up(root):
         if operator not in found:
-            found[operator] = _of_operator(operator, [found[child] for child in operator.children])
+            found[operator] = _of_operator(operator, [found[child] for child in operator.children], ignoring)
     return found
 
 
-def _of_operator(operator: Operator, children: list[PlanFingerprint]) -> PlanFingerprint:
+def _of_operator(operator: Operator, children: list[PlanFingerprint], ignoring: ColumnTest | None) -> PlanFingerprint:
     if isinstance(operator, InputScan):
         return PlanFingerprint(
             _hash(operator.input), tuple(_hash(operator.input, *column) for column in operator.schema)
@@ -52,13 +58,17 @@ def _of_operator(operator: Operator, children: list[PlanFingerprint]) -> PlanFin
             done[expression] = _hash(name, expression.type, expression.details, *map(of, expression.operands))
         return done[expression]
 
+    def counts(expression: Expression) -> bool:
+        return not (ignoring and isinstance(expression, ColumnRef) and ignoring(*operator.locate(expression.position)))
+
     if isinstance(operator, Projection):
         return PlanFingerprint(children[0].rows, tuple(map(of, operator.columns)))
     if isinstance(operator, Aggregation):
         # The order of the groups, and a group that is listed twice, make no difference.
-        deciding = [_hash(*sorted({of(operator.groups[at]) for at in one})) for one in operator.grouping_sets]
+        sets = ([operator.groups[at] for at in one] for one in operator.grouping_sets)
+        deciding = [_hash(*sorted(set(map(of, filter(counts, groups))))) for groups in sets]
     else:
-        deciding = [of(expression) for expression in operator.row_expressions]
+        deciding = [of(expression) for expression in operator.row_expressions if counts(expression)]
     rows = _hash(type(operator).__name__, operator.details, *(child.rows for child in children), *deciding)
     # The value of an aggregate or a window function also depends on the rows that it was computed over.
     columns = (of(column) if isinstance(column, ColumnRef) else _hash(rows, of(column)) for column in operator.columns)

@@ -23,13 +23,13 @@ def column_origins(query: Query, inputs: Mapping[str, Schema], position: int) ->
     Columns that only decide which rows there are, as in a WHERE clause, are not among them.
     """
     root = _plan(query, inputs)
-    return None if root is None else _origins(root, position)
+    return None if root is None else origins_in_plan(root, position)
 
 
 def all_column_origins(query: Query, inputs: Mapping[str, Schema]) -> list[list[InputColumn]] | None:
     """What `column_origins` gives for each of the query's columns, from one plan."""
     root = _plan(query, inputs)
-    return None if root is None else [_origins(root, position) for position in range(len(query.columns))]
+    return None if root is None else [origins_in_plan(root, position) for position in range(len(query.columns))]
 
 
 def _plan(query: Query, inputs: Mapping[str, Schema]) -> Operator | None:
@@ -40,9 +40,10 @@ def _plan(query: Query, inputs: Mapping[str, Schema]) -> Operator | None:
             return None
 
 
-def _origins(root: Operator, position: int) -> list[InputColumn]:
+def origins_in_plan(operator: Operator, position: int) -> list[InputColumn]:
+    """The input columns whose values go into an operator's column."""
     origins: list[InputColumn] = []
-    pending = [(root, position)]
+    pending = [(operator, position)]
     seen: set[tuple[Operator, int]] = set()
     while pending:
         operator, position = column = pending.pop()

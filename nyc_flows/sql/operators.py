@@ -91,6 +91,10 @@ class Aggregation(Operator):
     of_one_row: bool = False
     """Whether DuckDB added it to fetch the value of a scalar subquery, which fails if there are several."""
 
+    def always_grouped(self) -> dict[int, Expression]:
+        """The groups that are in every grouping set, by position."""
+        return {position: self.groups[position] for position in sorted(frozenset.intersection(*self.grouping_sets))}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SetOperation(Operator):
@@ -119,6 +123,7 @@ class JoinEquality:
     left: Expression
     right: Expression
     """Like `left`, it counts positions from the left child's first column."""
+    condition: Expression
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -142,7 +147,7 @@ class Joining(Operator):
         for condition in filter(is_equality, self.row_expressions):
             for left, right in (condition.operands, reversed(condition.operands)):
                 if max(left.references, default=width) < width <= min(right.references, default=-1):
-                    yield JoinEquality(left, right)
+                    yield JoinEquality(left, right, condition)
 
 
 def bottom_up(root: Operator) -> list[Operator]:
@@ -155,6 +160,11 @@ def bottom_up(root: Operator) -> list[Operator]:
         else:
             ordered[pending.pop()] = None
     return list(ordered)
+
+
+def own_children(operator: Operator) -> tuple[Operator, ...]:
+    """The operator's children, without the outer rows that a correlated subquery refers back to."""
+    return () if isinstance(operator, OuterValues) else operator.children
 
 
 def inputs_of(root: Operator) -> list[str]:

@@ -13,6 +13,7 @@ from nyc_flows.sql.binder import Binder, open_binder
 from nyc_flows.sql.catalog import function_catalog, function_name, nodes_with_macros
 from nyc_flows.sql.errors import UnreadableQueryError
 from nyc_flows.sql.expressions import Constant, Expression, calls_in, is_call, referenced_by
+from nyc_flows.sql.lineage import origins_in_plan
 from nyc_flows.sql.operators import Operator, bottom_up
 from nyc_flows.sql.query import Query
 from nyc_flows.sql.syntax import Node, bare_name
@@ -42,6 +43,8 @@ class ClockUse:
     """Whether the clock may decide which rows there are, or their order, as it does in a filter."""
     columns: tuple[str, ...]
     """The result's columns whose values may depend on the clock."""
+    stamps: tuple[str, ...] = ()
+    """Those of `columns` that depend on no input, such as `current_timestamp AS loaded_at`."""
     marked_plan: Operator | None = None
     """The query's plan with `is_clock_mark` expressions in place of the clock, if DuckDB can bind that.
 
@@ -77,7 +80,14 @@ def clock_use(
     finest = next((reading for reading in readings if reading.resolution == "time"), readings[0])
     decides_rows, positions = _follow_the_marks(plan) if plan else (True, set(range(len(query.columns))))
     columns = tuple(query.columns[position].name for position in sorted(positions))
-    return ClockUse(finest.resolution, finest.label, decides_rows, columns, plan)
+    stamps = tuple(query.columns[at].name for at in sorted(positions) if plan and not origins_in_plan(plan, at))
+    return ClockUse(finest.resolution, finest.label, decides_rows, columns, stamps, plan)
+
+
+def clock_function(node: Node) -> str | None:
+    """The name of the clock function that a syntax node calls, also by a keyword such as `current_timestamp`."""
+    reading = _reading_in(node)
+    return reading.function if reading else None
 
 
 def is_clock_mark(expression: Expression) -> bool:

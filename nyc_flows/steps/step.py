@@ -100,6 +100,10 @@ class ComputedTable:
     months: tuple[str, ...] = ()
     """The months of a read connector in which a change was synced."""
     removed: Removed = field(default_factory=Removed)
+    share: float | None = None
+    """For a transform, the part of its largest input's rows that went through the query."""
+    is_compared: bool = False
+    """The step has compared the new rows with the old, so the table has changed exactly if its files have."""
 
 
 class TableStep(Step[T, Observation, Work, ComputedTable]):

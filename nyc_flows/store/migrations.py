@@ -48,6 +48,8 @@ def _from_format_1(manifest: Fields) -> Fields:
         "content": {
             **content,
             "slices": [_slice_from_format_1(part) for part in content["slices"]],
+            "inputs": {name: {**seen, "periods": seen["months"]} for name, seen in content["inputs"].items()},
+            "has_second_step": content["strategy"] == "combine",
             "uses_clock": day is not None,
         },
         "clock": committed_at if day is None or committed_at.startswith(day) else f"{day}T23:59:59Z",

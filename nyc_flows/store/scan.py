@@ -1,28 +1,39 @@
-"""The rows that a task reads from the store: some files, and perhaps only some months of them."""
+"""The rows that a task reads from the store: some files, and perhaps only some periods of them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nyc_flows.model.manifest import DataFile
-from nyc_flows.model.schema import Column, Schema, literal, quote
+from nyc_flows.model.periods import Unit, in_periods_sql
+from nyc_flows.model.schema import Column, Schema, literal, no_rows, quote
 from nyc_flows.store.store import Store, scan
 
-NULL_MONTH = "null"
-OTHER_MONTH = "other"
-"""For times that are infinite, or outside the years 1000 to 9998."""
+FILE_NUMBER = "__file"
+"""The column in which `numbered_scan` says which file a row is from."""
 
-_FIRST, _END = "1000-01-01", "9999-01-01"
+
+@dataclass(frozen=True)
+class PeriodFilter:
+    """Keeps the rows whose time is in some periods."""
+
+    time: Column
+    unit: Unit
+    labels: tuple[str, ...]
+
+    @property
+    def sql(self) -> str:
+        """The condition in DuckDB's SQL."""
+        return in_periods_sql(quote(self.time.name), self.time.type, self.unit, self.labels)
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Some columns of some stored files. With `time` and `month`, only the rows of that month."""
+    """Some columns of some stored files."""
 
     files: tuple[DataFile, ...]
     columns: Schema
-    time: Column | None = None
-    month: str | None = None
+    periods: PeriodFilter | None = None
     ordered: bool = False
     """The order of the rows counts."""
 
@@ -34,7 +45,7 @@ class Scan:
     def query(self, paths: Mapping[str, str]) -> str:
         """A query for the rows. `paths` gives the local path for each file's key."""
         rows = scan((paths[file.key] for file in self.files), self.columns)
-        return f"FROM ({rows}) WHERE {in_month(self.time, self.month)}" if self.time and self.month else rows
+        return f"FROM ({rows}) WHERE {self.periods.sql}" if self.periods else rows
 
 
 @contextmanager
@@ -45,23 +56,16 @@ def local_paths(store: Store, scans: Iterable[Scan]) -> Iterator[dict[str, str]]
         yield dict(zip(files, paths, strict=True))
 
 
-def in_month(time: Column, month: str) -> str:
-    """The SQL condition that `time` is in `month`, in a form that lets Parquet's statistics skip row groups."""
-    if month == NULL_MONTH:
-        return f"{quote(time.name)} IS NULL"
-    if month == OTHER_MONTH:
-        return f"NOT ({_between(time, _FIRST, _END)})"
-    year, number = map(int, month.split("-"))
-    return _between(time, f"{month}-01", f"{year + number // 12}-{number % 12 + 1:02}-01")
-
-
-def month_of(time: Column) -> str:
-    """The SQL expression for the month of `time`: YYYY-MM, NULL_MONTH or OTHER_MONTH."""
-    name = quote(time.name)
-    regular = f"WHEN {_between(time, _FIRST, _END)} THEN strftime({name}, '%Y-%m')"
-    return f"CASE WHEN {name} IS NULL THEN '{NULL_MONTH}' {regular} ELSE '{OTHER_MONTH}' END"
-
-
-def _between(time: Column, start: str, end: str) -> str:
-    name = quote(time.name)
-    return f"{name} >= CAST({literal(start)} AS {time.type}) AND {name} < CAST({literal(end)} AS {time.type})"
+def numbered_scan(paths: Sequence[str], columns: Schema) -> str:
+    """Like `scan`, with one more column, FILE_NUMBER: the position in `paths`. `columns` must be all of the table's."""
+    empty = no_rows((*columns, Column(FILE_NUMBER, "BIGINT")))
+    if not paths:
+        return empty
+    listed = f"[{', '.join(map(literal, paths))}]"
+    options, number = "union_by_name = true, hive_partitioning = false", "file_index"
+    if any(column.name.lower() == number for column in columns):
+        # The table's own column hides DuckDB's. Going by the file's name is slower.
+        options, number = f"{options}, filename = '__path'", f"list_position({listed}, __path) - 1"
+    files = f"SELECT *, CAST({number} AS BIGINT) AS {FILE_NUMBER} FROM read_parquet({listed}, {options})"
+    names = ", ".join(quote(column.name) for column in columns)
+    return f"SELECT {names}, {FILE_NUMBER} FROM ({empty} UNION ALL BY NAME {files})"

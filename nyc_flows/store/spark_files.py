@@ -10,9 +10,9 @@ from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.spark.engine import each_partition
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import DataFile
-from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column, Schema, no_rows, select_as, stored_schema
 from nyc_flows.store.bucket import aws_settings
+from nyc_flows.store.staging import Staging
 from nyc_flows.store.store import Store
 
 if TYPE_CHECKING:
@@ -49,10 +49,12 @@ def read_files(session: "SparkSession", store: Store, files: Sequence[DataFile],
     return session.read.schema(schema).parquet(*paths)
 
 
-def write_files(frame: "DataFrame", store: Store, table: Ref, columns: Schema, duck: Duck) -> tuple[DataFile, ...]:
+def write_files(
+    frame: "DataFrame", staging: Staging, columns: Schema, duck: Duck, *, side: bool
+) -> tuple[DataFile, ...]:
     """Each partition streams through DuckDB on its executor, so its file is what the other engine would write."""
     numbered = frame.toDF(*(f"c{index}" for index in range(len(columns))))
-    return tuple(chain.from_iterable(each_partition(numbered, partial(_write, store, table, columns, duck))))
+    return tuple(chain.from_iterable(each_partition(numbered, partial(_write, staging, side, columns, duck))))
 
 
 def stored_columns(frame: "DataFrame") -> Schema:
@@ -75,11 +77,13 @@ def _spark_schema(columns: Schema) -> "StructType":
         return from_arrow_schema(connection.sql(no_rows(columns)).to_arrow_table().schema, prefer_timestamp_ntz=False)
 
 
-def _write(store: Store, table: Ref, columns: Schema, duck: Duck, rows: Iterator["RecordBatch"]) -> Sequence[DataFile]:
+def _write(
+    staging: Staging, side: bool, columns: Schema, duck: Duck, rows: Iterator["RecordBatch"]
+) -> Sequence[DataFile]:
     import pyarrow as pa
 
     if (first := next(rows, None)) is None:
         return ()
-    with store.draft(table) as draft, duck.connect() as connection:
+    with staging.store.draft(staging.table, side=side) as draft, duck.connect() as connection:
         connection.register("result", pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
         return draft.write(connection, select_as(columns, "FROM result"))

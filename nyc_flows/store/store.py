@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
     from nyc_flows.store.cache import Cache
 
-_LONGEST_STAT = 64
+LONGEST_STATISTIC = 64
+"""A minimum or maximum is cut to this many characters."""
+
 # Giving up early on a dictionary, and on Bloom filters, writes a quarter faster for a tenth more disk. Version 2's
 # encodings would be faster still, and older Delta readers cannot read them.
 _PARQUET = "FORMAT parquet, COMPRESSION snappy, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false"
@@ -63,10 +65,9 @@ class Store:
 
     @contextmanager
     def draft(self, table: Ref, *, side: bool = False) -> Iterator["Draft"]:
-        """Room for one new file of `table`. A side file, such as rejects, is not part of the Delta table."""
-        key = f"{side_folder(table) + 'files/' if side else table_folder(table)}part-{uuid.uuid4().hex}.parquet"
+        """Room for new files of `table`. A side file, such as rejects, is not part of the Delta table."""
         with self._room(table) as folder:
-            yield Draft(self, key, str(Path(folder, "part.parquet")))
+            yield Draft(self, f"{side_folder(table)}files/" if side else table_folder(table), f"{folder}/")
 
     def put(self, path: Path, key: str) -> None:
         """Move a finished draft into the store."""
@@ -93,22 +94,46 @@ class Store:
 
 @dataclass(frozen=True)
 class Draft:
-    """A new file that is being written on this machine, and the key that it will have in the store."""
+    """A folder on this machine in which a query's result is written, before it is moved into the store.
+
+    The query's types must be stored types. No rows make no file.
+    """
 
     store: Store
-    key: str
-    path: str
+    prefix: str
+    """Where the files go in the store."""
+    folder: str
+    """With a slash at its end."""
 
     def write(self, connection: "DuckDBPyConnection", query: str) -> tuple[DataFile, ...]:
-        """Store the query's rows, whose types must be stored types. No rows make no file."""
-        ((_, rows, size, _, stats, *_),) = connection.execute(
-            f"COPY (\n{query}\n) TO {literal(self.path)} ({_PARQUET}, RETURN_STATS)"
-        ).fetchall()
-        if not rows:
-            return ()
-        self.store.put(Path(self.path), self.key)
-        columns = {name[1:-1].replace('""', '"'): _column_stats(found) for name, found in stats.items()}
-        return (DataFile(key=self.key, rows=rows, size=size, stats=columns),)
+        """Stores the query's rows as one file."""
+        return tuple(file for _, file in self._copy(connection, query, "part.parquet", ""))
+
+    def write_split(self, connection: "DuckDBPyConnection", query: str) -> tuple[DataFile, ...]:
+        """Stores the query's rows as files of about a million rows."""
+        return tuple(file for _, file in self._copy(connection, query, "parts", ", ROW_GROUPS_PER_FILE 8"))
+
+    def write_partitioned(
+        self, connection: "DuckDBPyConnection", query: str, by: str
+    ) -> dict[str, tuple[DataFile, ...]]:
+        """Stores the rows apart for each value of the column `by`, which is left out. Gives the files by its text."""
+        files: dict[str, tuple[DataFile, ...]] = {}
+        for partition, file in self._copy(connection, query, "parts", f", PARTITION_BY ({quote(by)})"):
+            files[partition[by]] = (*files.get(partition[by], ()), file)
+        return files
+
+    def _copy(
+        self, connection: "DuckDBPyConnection", query: str, name: str, options: str
+    ) -> Iterator[tuple[dict[str, str], DataFile]]:
+        target = literal(self.folder + name)
+        written = connection.execute(f"COPY (\n{query}\n) TO {target} ({_PARQUET}{options}, RETURN_STATS)").fetchall()
+        # By the number in each file's name, which is the order of their rows.
+        for path, rows, size, _, stats, partition, *_ in sorted(written, key=lambda file: (len(file[0]), file[0])):
+            if rows:
+                key = f"{self.prefix}part-{uuid.uuid4().hex}.parquet"
+                self.store.put(Path(path), key)
+                columns = {name[1:-1].replace('""', '"'): _column_stats(found) for name, found in stats.items()}
+                yield partition or {}, DataFile(key=key, rows=rows, size=size, stats=columns)
 
 
 def table_folder(table: Ref) -> str:
@@ -131,5 +156,5 @@ def scan(paths: Iterable[str], columns: Schema) -> str:
 
 
 def _column_stats(found: dict[str, str]) -> ColumnStats:
-    low, high = (text[:_LONGEST_STAT] if (text := found.get(end)) is not None else None for end in ("min", "max"))
+    low, high = (text[:LONGEST_STATISTIC] if (text := found.get(end)) is not None else None for end in ("min", "max"))
     return ColumnStats(nulls=int(found["null_count"]) if "null_count" in found else None, min=low, max=high)

@@ -62,6 +62,7 @@ def test_run_prints_one_json_object_also_when_it_fails(cli, site):
         "rows": 2,
         "slices": 1,
         "computed": 1,
+        "share": 1,
         "changed": True,
         "rejected": 1,
         "error": None,
@@ -103,7 +104,7 @@ def test_plan_says_what_and_why(cli, site):
     site.write("src/rides/2016-02.csv", "t,zone,fare\n2016-02-05 08:00:00,1,1.5\n")
     planned = cli("plan").out
     assert "2016-02 changed in rides" in planned
-    assert "full: a window without a time key" in planned
+    assert "full: a window without a key" in planned
     assert cli("plan", "f.rides", "--json").json["components"]["f.rides"]["to_compute"] == 1
 
 

@@ -28,7 +28,11 @@ MAP = [
     "UNPIVOT (SELECT t, k, v FROM @ev) ON k, v",
     f"{SPINE} SELECT v, n FROM @ev JOIN r ON k = n",
 ]
+BY_KEY = [
+    "SELECT k, sum(v) FROM @ev GROUP BY k HAVING k IN (SELECT k FROM @zones)",
+]
 BY_MONTH = [
+    "SELECT date_trunc('year', t) AS t, median(v) FROM @ev GROUP BY 1",
     "SELECT v, day, name FROM @ev AS e, @zones AS z, @days WHERE day = t::DATE AND z.k = e.k",
     "SELECT v, day FROM @ev AS e, @days WHERE day = t AND EXISTS (FROM @zones AS z WHERE z.k = e.k)",
     "SELECT t, day, count(DISTINCT v) FROM @ev FULL JOIN @days ON day = t::DATE GROUP BY ALL",
@@ -54,7 +58,6 @@ COMBINE = [
     "SELECT s.upper(), v.avg(), e.v.max(), count() FROM @ev AS e GROUP BY ALL",
     "SELECT k, list_transform([1], lambda k: k + 1), sum(v) FROM @ev GROUP BY k",
     "SELECT typeof(sum(v)), sum(v) // 3, avg(v) FILTER (k > 0) FROM @ev",
-    "SELECT k, sum(v) FROM @ev GROUP BY k HAVING k IN (SELECT k FROM @zones)",
     "SELECT x, sum(v) FROM @ev, unnest(l) AS u(x) GROUP BY x",
     "WITH a AS (FROM @ev), unused AS (FROM @days) FROM (WITH a AS (FROM a WHERE v > 1) SELECT sum(v) FROM a)",
     f"FROM {TOTALS} AS a, {TOTALS} AS b",
@@ -66,14 +69,13 @@ FULL = [
     "SELECT max(COLUMNS('^(k|v)$')) FROM @ev",
     "SELECT alias(k), sum(v) FROM @ev GROUP BY k",
     "SELECT lower(c), count(*) FROM (SELECT s COLLATE nocase AS c FROM @ev) GROUP BY c",
-    "SELECT date_trunc('year', t) AS t, median(v) FROM @ev GROUP BY 1",
     "SELECT day, median(v) FROM @ev LEFT JOIN @days ON day = t::DATE GROUP BY 1",
     "SELECT v FROM @ev WHERE t NOT IN (SELECT t FROM @ev WHERE v = 3 OR t IS NULL)",
     f"FROM {TOTALS} AS a, (SELECT k, max(v) FROM @ev GROUP BY k) AS b",
     "WITH RECURSIVE r(n) AS (SELECT 0::BIGINT UNION SELECT v FROM r JOIN @ev ON k = n) FROM r",
     f"PIVOT (SELECT k, v FROM @ev) ON v IN {tuple(range(25))} USING count(*)",
 ]
-STRATEGIES = {"map": MAP, "by_month": BY_MONTH, "combine": COMBINE, "full": FULL}
+STRATEGIES = {"map": MAP, "by_month": BY_MONTH, "by_key": BY_KEY, "combine": COMBINE, "full": FULL}
 
 
 @pytest.mark.parametrize(("strategy", "sql"), [(name, sql) for name, listed in STRATEGIES.items() for sql in listed])

@@ -68,7 +68,8 @@ def test_a_settled_side_is_read_by_each_slice(events, sql):
 
 def test_a_choice_after_the_merge_is_made_once(events):
     sql = "FROM (SELECT k, sum(v) FROM @ev GROUP BY k) JOIN (FROM @zones USING SAMPLE 2 ROWS) USING (k)"
-    assert analyse(events.query(sql), events.schemas).slicing.strategy == "combine"
+    slicing = analyse(events.query(sql), events.schemas).slicing
+    assert (list(slicing.divided), slicing.merge_inputs) == (["ev"], {"zones"})
 
 
 def test_the_aggregates_that_count_as_order_free_are():

@@ -7,8 +7,9 @@ from random import Random
 import duckdb
 import pytest
 
-from nyc_flows.planner import keys, merge_rules, months, split
+from nyc_flows.planner import key_sources, keys, merge_rules, split
 from nyc_flows.planner.repeatable import ORDER_FREE_AGGREGATES
+from nyc_flows.sql import operators
 from nyc_flows_tests.planner.slices import SlicedInputs
 from nyc_flows_tests.promise.aggregates import NOT_FOR_USERS, aggregate_calls, aggregate_names, as_integer
 from nyc_flows_tests.promise.queries import Queries
@@ -50,7 +51,7 @@ def check(inputs, seed):
 @pytest.mark.timeout(0)
 def test_slices_together_equal_the_whole(inputs):
     strategies = Counter(check(inputs, seed) for seed in range(SEEDS))
-    assert min(strategies[name] for name in ("map", "by_month", "combine", "full")) >= 10, strategies
+    assert min(strategies[name] for name in ("map", "by_month", "by_key", "combine", "full")) >= 10, strategies
 
 
 def test_every_aggregate_of_duckdb_is_merged_rightly_or_not_at_all(inputs):
@@ -65,11 +66,11 @@ def test_every_aggregate_of_duckdb_is_merged_rightly_or_not_at_all(inputs):
 @pytest.mark.parametrize(
     ("owner", "name", "loosened"),
     [
-        (months, "_KEEPING_UNITS", months._KEEPING_UNITS | {"quarter"}),
-        (months, "TIME_TYPES", months.TIME_TYPES | {"TIMESTAMP_S"}),
+        (key_sources, "_KEEPING_UNITS", key_sources._KEEPING_UNITS | {"month": key_sources._KEEPING_UNITS["quarter"]}),
+        (key_sources, "TIME_TYPES", key_sources.TIME_TYPES | {"TIMESTAMP_S"}),
         (split.Division, "_windowing", split.Division._carried),
         (split.Division, "_deduplication", split.Division._carried),
-        (split, "_always_grouped", lambda aggregation: dict(enumerate(aggregation.groups))),
+        (operators.Aggregation, "always_grouped", lambda aggregation: dict(enumerate(aggregation.groups))),
         (split, "_KEEPS_LEFT_ROWS_APART", (*split._KEEPS_LEFT_ROWS_APART, "FULL")),
         (keys.KeyColumns, "joined", lambda left, right, kind: keys.KeyColumns.of(left.nullable | right.nullable)),
         (merge_rules, "_RULES", merge_rules._RULES | {"min": lambda call: f"max({call.partial('min')})"}),

@@ -13,6 +13,8 @@ TIMES = [
     "CAST({} AS TIMESTAMP)",
     "date_trunc('week', {})",
     "date_trunc('quarter', {})",
+    "date_trunc('year', {})",
+    "last_day({})",
     "{} + INTERVAL 1 DAY",
     "CAST({} AS TIMESTAMP_S)",
     "coalesce({}, DATE '2016-01-31')",
@@ -51,6 +53,9 @@ SET_OPERATIONS = ["UNION", "UNION ALL", "UNION ALL", "EXCEPT", "EXCEPT ALL", "IN
 class Queries:
     random: Random
     tables: list[str]
+    in_turn: bool = False
+    """Takes the tables one after another, so that few are read twice."""
+    taken: int = 0
 
     def query(self, depth=2):
         shape = self.random.choice(SHAPES)
@@ -59,7 +64,9 @@ class Queries:
 
     def source(self, depth):
         if depth <= 0 or self.random.random() < 0.55:
-            return "{{" + self.random.choice(self.tables) + "}}"
+            self.taken += 1
+            name = self.tables[(self.taken - 1) % len(self.tables)] if self.in_turn else self.random.choice(self.tables)
+            return "{{" + name + "}}"
         return f"({self.query(depth)})"
 
     def time(self, table=""):
@@ -220,8 +227,55 @@ class Queries:
         )
         return f"WITH c AS (SELECT t, u, k, v FROM ({self.query(depth)})) {use}" if depth >= 0 else self.project(depth)
 
+    def by_entity(self, depth):
+        source, key = f"{self.source(depth)} AS x", self.pick("k", "k", "k", "v", "u")
+        ordered = f"OVER (PARTITION BY {key} ORDER BY t, u, k, v)"
+        value = self.pick("count(DISTINCT v)", "median(v) * 2", "list_sum(list(v))", "sum(v)", "stddev_pop(v) * 7")
+        return self.pick(
+            f"SELECT * FROM {source} QUALIFY row_number() {ordered} = 1",
+            f"SELECT t, u, k, CAST({self.pick('lag(v)', 'lead(k)', 'sum(v)')} {ordered} AS BIGINT) AS v FROM {source}",
+            f"SELECT max(t) AS t, min(u) AS u, k, arg_max(v, (t, v)) AS v FROM {source} GROUP BY k",
+            f"SELECT max(t) AS t, min(u) AS u, k, CAST({value} AS BIGINT) AS v FROM {source} GROUP BY k",
+            f"SELECT d.t, d.u, k, s.v FROM {self.source(depth)} AS d {self.pick(*JOINS)} "
+            f"(SELECT k, CAST({value} AS BIGINT) AS v FROM {source} GROUP BY k) AS s USING (k)",
+        )
+
+    def join_by_key(self, depth):
+        left, right = self.pick(
+            *[("l.k", "r.k")] * 3, ("l.v", "r.k"), ("l.k::VARCHAR", "r.v::VARCHAR"), ("l.k // 2", "r.k")
+        )
+        on = f"{left} {self.pick('=', '=', 'IS NOT DISTINCT FROM')} {right}"
+        driver, other = f"{self.source(depth - 1)} AS l", f"{self.source(depth)} AS r"
+        third = f"{self.pick('JOIN', 'LEFT JOIN')} {self.source(0)} AS s"
+        third += f" ON s.k {self.pick('=', 'IS NOT DISTINCT FROM')} r.v"
+        return self.pick(
+            f"SELECT l.t, r.u, 0 AS k, r.v FROM {driver} {self.pick(*JOINS)} {other} ON {on}",
+            f"SELECT l.t, s.u, 0 AS k, s.v FROM {driver} {self.pick('JOIN', 'LEFT JOIN')} {other} ON {on} {third}",
+            f"SELECT l.* FROM {driver} {self.pick('SEMI', 'ANTI')} JOIN {other} ON {on} AND r.v > 1",
+            f"SELECT * FROM {driver} WHERE {self.pick('', 'NOT')} EXISTS (FROM {other} WHERE {on} AND r.v > 1)",
+            f"SELECT * FROM {driver} WHERE {left} {self.pick('IN', 'NOT IN')}"
+            f" (SELECT {right} FROM {other} WHERE v > 3)",
+            f"SELECT t, u, k, ({left} IN (SELECT {right} FROM {other} WHERE v > 3))::BIGINT AS v FROM {driver}",
+            f"SELECT t, u, k, (SELECT {self.pick('count(*)', 'max(v)')} FROM {other} WHERE {on}) AS v FROM {driver}",
+        )
+
+    def by_period(self, depth):
+        keys = self.pick(
+            *("year(t)", "year(t), month(t)", "year(t), quarter(t)", "month(t)", "year(t), month(u)", "yearweek(t)"),
+            *("strftime(t, '%Y-%m')", "strftime(t, '%m')", "strftime(t, '%Y')", "strftime(t, '%Y-%m-%d')"),
+        )
+        columns = "min(t) AS t, max(u) AS u, count(*) AS k, CAST(median(v) * 2 AS BIGINT) AS v"
+        return f"SELECT {columns} FROM {self.source(depth)} AS x GROUP BY {keys}"
+
+    def top(self, depth):
+        order = self.pick("v DESC, k, t, u", "k NULLS FIRST, -v, t DESC, u")
+        limit = self.pick("LIMIT 3", "LIMIT 2 OFFSET 2")
+        return f"FROM (SELECT * FROM {self.source(depth)} AS x ORDER BY {order} {limit})"
+
 
 SHAPES = [
+    *[Queries.by_entity, Queries.join_by_key] * 2,
+    *[Queries.by_period, Queries.top],
     *[Queries.project, Queries.join, Queries.group, Queries.set_operation] * 2,
     *[Queries.join_using, Queries.filter_join, Queries.asof_join, Queries.window, Queries.total],
     *[Queries.distinct, Queries.subquery, Queries.cte],

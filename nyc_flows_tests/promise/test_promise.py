@@ -5,7 +5,7 @@ import os
 import pytest
 
 from nyc_flows.planner import split
-from nyc_flows.steps.transform import months
+from nyc_flows.steps.transform import periods
 from nyc_flows_tests.promise.scenario import Scenario
 from nyc_flows_tests.support.site import Site
 
@@ -15,8 +15,8 @@ SEEDS = int(os.environ.get("NYC_FLOWS_TEST_SEEDS", "8"))
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_tables_and_exports_equal_plain_duckdb(site, monkeypatch, seed):
     if seed % 2:
-        monkeypatch.setattr(months, "STRAYS_FROM_ROWS", 1)
-        monkeypatch.setattr(months, "_MAIN_SHARE", 0)
+        monkeypatch.setattr(periods, "STRAYS_FROM_ROWS", 1)
+        monkeypatch.setattr(periods, "_MAIN_SHARE", 0)
     Scenario(site, seed).play(steps=5)
     assert not any(outcome.computed for outcome in site.build().values())
 

@@ -8,7 +8,7 @@ import pytest
 from deltalake import DeltaTable
 
 from nyc_flows.model import clock
-from nyc_flows.steps.transform import months
+from nyc_flows.steps.transform import periods
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_weather_for_a_month_with_no_rides_opens_nothing(built):
 @pytest.mark.parametrize("copies", [False, True])
 def test_a_stray_row_reopens_the_month_that_it_belongs_to(built, monkeypatch, copies):
     if copies:
-        monkeypatch.setattr(months, "STRAYS_FROM_ROWS", 1)
+        monkeypatch.setattr(periods, "STRAYS_FROM_ROWS", 1)
     march = "".join(f"2016-03-{day} 08:00:00,1,1.5,e\n" for day in range(10, 30))
     built.write("src/rides/2016-03.csv", f"t,zone,fare,note\n{march}2016-01-05 08:00:00,1,10.5,twin\n,1,1.5,no time\n")
     assert computed(built) == {"rides": 1, "paid": 1, "once": 3}
@@ -156,7 +156,7 @@ def test_a_query_that_takes_columns_by_position_sees_them_move(site):
         assert site.rows("f.first") == [(first,)]
 
 
-@pytest.mark.parametrize(("today", "slices"), [("current_date", 2), ("CAST(now() AS DATE)", 1)])
+@pytest.mark.parametrize(("today", "slices"), [("current_date", 2), ("CAST(now() AS DATE)", 2)])
 def test_the_date_is_an_input(built, monkeypatch, today, slices):
     built.write("team/f/aged.sql", f"SELECT {today} - CAST(t AS DATE) AS days FROM {{{{paid}}}}")
     built.build()
@@ -175,7 +175,7 @@ def test_strategy_full_rebuilds_the_whole_table(built):
 def test_strategy_incremental_refuses_to_fall_back(built):
     edit(built, "team/f/flow.yaml", "write:", "transform:\n  paid: {strategy: incremental}\nwrite:")
     edit(built, "team/f/paid.sql", "> 0", "> 0 QUALIFY rank() OVER (ORDER BY fare) < 9")
-    assert "a window without a time key" in built.run()["f.paid"].error
+    assert "a window without a key" in built.run()["f.paid"].error
 
 
 @pytest.mark.parametrize("harm", ["optimize", "lose a file", "empty a file", "lose the manifests", "lose the table"])

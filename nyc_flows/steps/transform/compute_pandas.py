@@ -1,11 +1,10 @@
 """Computes the slices of a pandas transform, whose columns are known only once it has run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from nyc_flows.engines.duck import Duck
-from nyc_flows.engines.open import open_engine
 from nyc_flows.model.manifest import PythonCall, Slice
 from nyc_flows.model.schema import Column, Schema, no_rows, quote, stored_schema
 from nyc_flows.spec.components import Transform
@@ -22,21 +21,25 @@ _UNTYPED = '"NULL"'
 
 
 def compute_with_pandas(
-    workspace: Workspace, transform: Transform, tasks: Sequence[SliceTask], done: Mapping[str, Slice]
-) -> tuple[Schema, dict[str, Slice]]:
-    """The table's columns, and by key the slices that had to be computed besides those that are `done`."""
+    workspace: Workspace,
+    transform: Transform,
+    tasks: Sequence[SliceTask],
+    done: Sequence[Slice],
+    task_of: Callable[[Slice], SliceTask],
+) -> tuple[Schema, list[Slice]]:
+    """The table's columns, and the slices of `tasks`. Of those that are `done`, some may have to be computed again."""
 
     def run(wanted: Iterable[SliceTask], columns: Schema | None) -> dict[str, Slice]:
         calls = [partial(_compute, workspace, transform, task, columns) for task in wanted]
-        return {part.key: part for part in open_engine(workspace.engine_spec).run(calls)}
+        return {part.key: part for part in workspace.engine.run(calls)}
 
-    computed = run((task for task in tasks if task.key not in done), None)
-    slices = [computed.get(task.key) or done[task.key] for task in tasks]
+    computed = run(tasks, None)
+    slices = sorted([*done, *computed.values()], key=lambda part: part.key)
     with_rows = [part for part in slices if part.files]
     columns = _common_columns(part.call.returned for part in with_rows or slices if part.call)
     # pandas makes a column of integers fractional where one is missing, so the slices' types can differ.
-    misfits = {part.key for part in with_rows if part.call and not set(part.call.stored) <= set(columns)}
-    return columns, computed | run((task for task in tasks if task.key in misfits), columns)
+    misfits = [part for part in with_rows if part.call and not set(part.call.stored) <= set(columns)]
+    return columns, list((computed | run(map(task_of, misfits), columns)).values())
 
 
 def _compute(workspace: Workspace, transform: Transform, task: SliceTask, columns: Schema | None, duck: Duck) -> Slice:
@@ -59,7 +62,7 @@ def _compute(workspace: Workspace, transform: Transform, task: SliceTask, column
         with staging.store.draft(staging.table) as draft:
             files = draft.write(connection, f"SELECT {casts} FROM ({no_rows(stored)} UNION ALL BY NAME FROM result)")
     call = PythonCall(returned=returned, stored=stored, external=recording.result())
-    return staging.keep(Slice(key=task.key, recipe=task.recipe, files=files, call=call))
+    return staging.keep(task.only_slice.model_copy(update={"files": files, "call": call}))
 
 
 def to_pandas(table: "pa.Table") -> "pd.DataFrame":

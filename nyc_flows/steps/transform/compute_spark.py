@@ -9,11 +9,12 @@ from nyc_flows.engines.engine import memory_mb
 from nyc_flows.engines.spark.session import spark_errors, spark_session
 from nyc_flows.model.errors import Location
 from nyc_flows.model.manifest import DataFile, PythonCall, Slice
-from nyc_flows.model.schema import Column, Schema
+from nyc_flows.model.periods import in_periods_sql
+from nyc_flows.model.schema import Schema
 from nyc_flows.spec.components import Transform
 from nyc_flows.sql.query import Query
 from nyc_flows.steps.transform.compute import SliceTask, Workspace, compute_slices
-from nyc_flows.store.scan import Scan, in_month
+from nyc_flows.store.scan import Scan
 from nyc_flows.store.spark_files import read_files, s3a_settings, stored_columns, write_files
 from nyc_flows.transforms.external.recording import recorded
 from nyc_flows.transforms.on_spark import python_frame, spark_sql, sql_frame
@@ -26,7 +27,7 @@ _CONCURRENT_SLICES = 8
 
 
 def compute_planned(
-    workspace: Workspace, transform: Transform, query: Query, tasks: Sequence[SliceTask]
+    workspace: Workspace, transform: Transform, query: Query, tasks: Sequence[SliceTask], *, side: bool
 ) -> list[Slice]:
     """A slice for each task, of code that also compiles to the DuckDB `query` that the planner judged."""
     if not tasks:
@@ -36,17 +37,17 @@ def compute_planned(
 
     def compute(task: SliceTask) -> Slice:
         with sql_frame(session, text, _inputs(session, workspace, task)) as frame:
-            files = _write(workspace, frame, query.columns)
-        return workspace.staging.keep(Slice(key=task.key, recipe=task.recipe, files=files))
+            files = _write(workspace, frame, query.columns, side)
+        return workspace.staging.keep(task.only_slice.model_copy(update={"files": files}))
 
     with spark_errors(_where(transform)):
         if transform.dialect == "databricks" and not _is_understood(session, workspace, text, tasks[0]):
-            return compute_slices(workspace, query, tasks)
+            return compute_slices(workspace, query, tasks, side=side)
         with ThreadPoolExecutor(_CONCURRENT_SLICES) as pool:
             return list(pool.map(compute, tasks))
 
 
-def compute_unplanned(workspace: Workspace, transform: Transform, task: SliceTask) -> tuple[Schema, dict[str, Slice]]:
+def compute_unplanned(workspace: Workspace, transform: Transform, task: SliceTask) -> tuple[Schema, list[Slice]]:
     """The whole table, with the columns that Spark finds, for code that only Spark can make sense of."""
     session = _session(workspace)
     with spark_errors(_where(transform)), recorded(transform) as recording:
@@ -56,9 +57,9 @@ def compute_unplanned(workspace: Workspace, transform: Transform, task: SliceTas
         )
         with result as frame, spark_errors():
             columns = stored_columns(frame)
-            files = _write(workspace, frame, columns)
+            files = _write(workspace, frame, columns, side=False)
     call = PythonCall(returned=columns, stored=columns, external=recording.result())
-    return columns, {task.key: Slice(key=task.key, recipe=task.recipe, files=files, call=call)}
+    return columns, [task.only_slice.model_copy(update={"files": files, "call": call})]
 
 
 def _session(workspace: Workspace) -> "SparkSession":
@@ -87,16 +88,14 @@ def _inputs(session: "SparkSession", workspace: Workspace, task: SliceTask) -> d
 
 def _rows(session: "SparkSession", workspace: Workspace, scan: Scan) -> "DataFrame":
     frame = read_files(session, workspace.store, scan.files, scan.columns)
-    if not (scan.time and scan.month):
+    if not (periods := scan.periods):
         return frame
-    time = Column("time", scan.time.type.removesuffix(" WITH TIME ZONE"))
-    name = "`" + scan.time.name.replace("`", "``") + "`"
-    return frame.where(in_month(time, scan.month).replace('"time"', name))
+    name, type_ = "`" + periods.time.name.replace("`", "``") + "`", periods.time.type.removesuffix(" WITH TIME ZONE")
+    return frame.where(in_periods_sql(name, type_, periods.unit, periods.labels, has_infinity=False))
 
 
-def _write(workspace: Workspace, frame: "DataFrame", columns: Schema) -> tuple[DataFile, ...]:
-    staging = workspace.staging
-    return write_files(frame, staging.store, staging.table, columns, Duck(memory_mb(workspace.engine_spec)))
+def _write(workspace: Workspace, frame: "DataFrame", columns: Schema, side: bool) -> tuple[DataFile, ...]:
+    return write_files(frame, workspace.staging, columns, Duck(memory_mb(workspace.engine_spec)), side=side)
 
 
 def _where(transform: Transform) -> Location | None:

@@ -1,0 +1,97 @@
+"""A random query under random small changes. After each, the step's table must equal the query on the whole inputs."""
+
+import os
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+import pytest
+
+from nyc_flows.planner import grouping
+from nyc_flows.steps.transform import patch
+from nyc_flows_tests.promise.queries import Queries
+from nyc_flows_tests.promise.rows import COLUMNS, TIMES, random_row
+from nyc_flows_tests.support.site import Site
+from nyc_flows_tests.support.transform_bench import TransformBench
+
+SEEDS = int(os.environ.get("NYC_FLOWS_TEST_SEEDS", "8")) * 3
+INPUTS = ["a", "b", "c"]
+NEW_SHAPES = [Queries.by_entity, Queries.join_by_key, Queries.join_by_key, Queries.by_period, Queries.top]
+CLOCK_FILTERS = ["t > now() - INTERVAL 20 DAY", "u <= current_date OR u IS NULL", "now() BETWEEN t AND u + 30"]
+
+
+class Story:
+    """Keys have more values here than in the other property tests, so that a change misses some slices."""
+
+    def __init__(self, site, seed, shape=None):
+        self.random = random = Random(seed)
+        queries = Queries(random, INPUTS, in_turn=random.random() < 0.7)
+        shape = shape or random.choice([*NEW_SHAPES, None, None, None])
+        query = shape(queries, random.choice([0, 0, 1])) if shape else queries.query(depth=2)
+        if random.random() < 0.25:
+            query = query.replace("{{a}}", f"(FROM {{{{a}}}} WHERE {random.choice(CLOCK_FILTERS)})")
+        if random.random() < 0.1 and "ORDER BY ALL" not in query:
+            query += "\nORDER BY ALL"
+        self.bench = TransformBench(site, query, now=datetime(2016, 1, 20, tzinfo=UTC))
+        self.bench.log.insert(0, f"seed {seed}")
+        self.rows, self.seen = {}, Counter()
+        for name, months in zip(INPUTS, (4, 2, 1), strict=True):
+            for month in list(TIMES)[:months]:
+                self.put(name, month, [self.row(month) for _ in range(random.randint(2, 5))])
+
+    def row(self, month):
+        t, u, k, v = random_row(self.random, month)
+        return t, u, self.random.choice([k, self.random.randrange(8)]), v
+
+    def put(self, name, key, rows):
+        self.rows[name, key] = rows
+        values = ", ".join(f"({', '.join('NULL' if v is None else repr(v) for v in row)})" for row in rows)
+        casts = ", ".join(f"CAST({column} AS {type_}) AS {column}" for column, type_ in COLUMNS.items())
+        self.bench.put(name, key, f"SELECT {casts} FROM (VALUES {values}) AS r(t, u, k, v)")
+
+    def change(self):
+        random = self.random
+        name, key = random.choice([pair for pair in self.rows if "{{" + pair[0] + "}}" in self.bench.query])
+        month, rows, chance = key[:7], list(self.rows[name, key]), random.random()
+        if chance < 0.2:
+            self.put(name, f"{month}-{random.randrange(99)}", [self.row(month)])
+        elif chance < 0.3 and sum(other == name for other, _ in self.rows) > 1:
+            del self.rows[name, key]
+            self.bench.put(name, key, None)
+        elif chance < 0.45 and len(rows) > 1:
+            self.put(name, key, rows[1:])
+        else:
+            at, column = random.randrange(len(rows)), random.randrange(4)
+            rows[at] = (*rows[at][:column], self.row(month)[column], *rows[at][column + 1 :])
+            self.put(name, key, rows)
+
+    def play(self, steps):
+        bench = self.bench
+        bench.run()
+        for _ in range(steps):
+            for _ in range(self.random.choice([1, 1, 2])):
+                self.change()
+            bench.now += timedelta(days=self.random.choice([0, 0, 9]))
+            computed, slicing = bench.run(), bench.slicing
+            if bench.plan.work is None or computed.share == 1:
+                continue
+            followed = [effect for effect in bench.plan.work.observation.effects if effect.parts is not None]
+            self.seen[slicing.strategy] += 1
+            self.seen["a period other than the month"] += slicing.unit not in (None, "month")
+            self.seen["a second step"] += bool(slicing.combination) and slicing.strategy != "combine"
+            self.seen["a join key"] += any(effect.input in slicing.reach for effect in followed)
+            self.seen["the clock"] += any(effect.is_of_clock and effect.parts for effect in followed)
+        return self.seen
+
+
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("half", [0, 1])
+def test_the_table_equals_the_whole_query_after_each_change(tmp_path, monkeypatch, half):
+    if half:
+        # As for large tables, slices are computed together.
+        monkeypatch.setattr(grouping, "WASTE_ALLOWED_ROWS", 0)
+        monkeypatch.setattr(patch, "_SMALL_ROWS", 2)
+    seen = sum((Story(Site(tmp_path / str(seed)), seed).play(4) for seed in range(half, SEEDS, 2)), Counter())
+    assert {"map", "by_month", "by_key", "a second step", "a join key"} <= seen.keys()
+    if SEEDS >= 200:
+        assert {"combine", "a period other than the month", "the clock"} <= seen.keys()
