@@ -6,7 +6,7 @@ store/migrations.py.
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -58,6 +58,33 @@ class ParsedColumn(Record):
     """Dates that fit both orders were read with the day first."""
 
 
+class PartitionValue(NamedTuple):
+    """The value of one partition column in all rows of a Delta table's data file."""
+
+    column: str
+    text: str | None
+    type: str
+
+
+class DeltaFile(NamedTuple):
+    """What the log of a Delta table in a source says about one of its data files."""
+
+    table: str
+    """The table's folder, as the start of its files' keys."""
+    partition: tuple[PartitionValue, ...]
+
+
+class JsonKeys(Record):
+    """The keys of JSON records, as they are written."""
+
+    spellings: tuple[str, ...] = ()
+    """In the order in which they first appear."""
+    clashing: tuple[str, ...] = ()
+    """In lower case, those that one record has in several spellings. Each spelling then has its own column."""
+    columns: dict[str, str] = {}
+    """The column that a spelling was read into, where a clash gave it another name than its own."""
+
+
 class ParsedObjects(Record):
     """The source objects of a read connector's slice and what was found in them, so they need not be opened again."""
 
@@ -69,6 +96,9 @@ class ParsedObjects(Record):
     versions: tuple[str, ...]
     rows: tuple[int, ...] = ()
     """How many of the slice's rows each object gave. Empty for a slice of format 1."""
+    delta_files: dict[str, DeltaFile] = {}
+    """By key, for the objects that belong to a Delta table."""
+    json_keys: JsonKeys = JsonKeys()
     findings: dict[str, dict[str, str]]
     """For each column, each kind of value that was found in it, with the place where it was first seen."""
     headers: dict[str, tuple[str, ...]] = {}

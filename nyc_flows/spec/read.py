@@ -1,10 +1,11 @@
 """A read connector in flow.yaml."""
 
 import re
+import string
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from nyc_flows.model.errors import suggest
 from nyc_flows.spec.base import Names, Spec, invalid
@@ -69,18 +70,23 @@ def _strftime(written: str) -> str:
     return found
 
 
+Text = Annotated[str, Field(min_length=1)]
 Month = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")]
 ColumnType = Annotated[str, AfterValidator(_duckdb_type)]
 TimeFormat = Annotated[str, AfterValidator(_strftime)]
 
 
 class MonthRange(Spec):
+    """The months that a template is filled in with."""
+
     start: Month = Field(alias="from")
     end: Month | None = Field(default=None, alias="to")
     """The last month. Without it the range runs to the present."""
 
 
 class ReadSpec(TableSpec):
+    """A read connector: which objects or database rows to take, and how to read them."""
+
     connection: str
     match: str | None = None
     """One object's exact key."""
@@ -93,8 +99,14 @@ class ReadSpec(TableSpec):
     months: MonthRange | None = None
     table: str | None = None
     query: str | None = None
-    format: Literal["csv", "parquet", "jsonl"] | None = None
-    """By default, each object's suffix decides."""
+    format: Literal["csv", "parquet", "jsonl", "json", "excel", "delta"] | None = None
+    """By default, each object's suffix decides. For a zip archive, this is the format of its members."""
+    records: Text | None = None
+    """In JSON, the key that holds the array of rows, such as data or result.items. With `.`, each object is a row."""
+    sheet: Text | None = None
+    """The name of the Excel sheet. By default, the only one that is visible and not empty."""
+    members: Text | None = None
+    """A glob for the files to read in a zip archive. By default all, which must have the same suffix."""
     header: bool = True
     skip_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
     """Lines above the header. By default a title is recognised."""
@@ -102,6 +114,12 @@ class ReadSpec(TableSpec):
     """The row of names and those after it, such as units, that are left out. By default one, and doubt is an error."""
     delimiter: str | None = None
     """By default a comma, semicolon, tab or bar, as each object's first lines show."""
+    quote: str | None = None
+    """The sign around a field, or none. By default it is ", and doubt is an error."""
+    escape: str | None = None
+    """The sign before a quote that belongs to a field, such as a backslash. By default such a quote is doubled."""
+    comment: Text | None = None
+    """A line that starts with this is left out."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. By default, as each object's first lines show."""
     encoding: str = "utf-8"
@@ -114,6 +132,8 @@ class ReadSpec(TableSpec):
     rename: dict[str, str] = {}
     columns: dict[str, ColumnType] = Field(default={}, alias="schema")
     """Types by column name, after rename. Other columns are inferred."""
+    object_column: Text | None = None
+    """The name of a column to add, with the key of each row's object."""
     allow_empty: bool = False
     """The source may have no objects or no rows."""
     on_delete: Literal["remove"] | None = None
@@ -137,6 +157,24 @@ class ReadSpec(TableSpec):
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
             raise invalid(f"The delimiter must be one ASCII sign, such as ';' or tab, and not '{written}'.")
         return delimiter
+
+    @field_validator("quote", "escape")
+    @classmethod
+    def _is_one_sign(cls, written: str | None, info: ValidationInfo) -> str | None:
+        if written is None or (written == "none" and info.field_name == "quote"):
+            return written
+        if len(written) != 1 or written not in string.punctuation:
+            example = '"\'", or none' if info.field_name == "quote" else "'\\'"
+            raise invalid(f"The {info.field_name} must be one ASCII sign, such as {example}, and not '{written}'.")
+        if written == info.data.get("delimiter"):
+            raise invalid(f"The {info.field_name} and the delimiter must differ.")
+        return written
+
+    @field_validator("sheet", mode="before")
+    @classmethod
+    def _takes_a_number_as_a_name(cls, written: object) -> object:
+        """YAML reads the name of a sheet such as 2024 as a number."""
+        return str(written) if type(written) is int else written
 
     @field_validator("encoding")
     @classmethod
@@ -167,6 +205,8 @@ class ReadSpec(TableSpec):
                 raise invalid(f"The regex is not valid: {error}.", "regex") from None
         if self.table is not None:
             parse_table_name(self.table)
+        if self.object_column and self.reads_database:
+            raise invalid("A database has no objects. Add the column in the query.", "object_column")
         if self.template is not None and "{month}" not in self.template:
             raise invalid("A template needs {month} in it. For a single key, use match.", "template")
         if (self.template is None) != (self.months is None):
@@ -177,6 +217,7 @@ class ReadSpec(TableSpec):
 
     @property
     def source(self) -> str:
+        """The name of the setting that chooses what is read."""
         return self.one_of("match", "prefix", "glob", "regex", "template", "table", "query")
 
     @property
@@ -186,6 +227,9 @@ class ReadSpec(TableSpec):
 
     @property
     def connection_types(self) -> tuple[str, ...]:
+        """The types of connection that can serve this source."""
         if self.reads_database:
             return ("duckdb", "database")
+        if self.format == "delta":
+            return ("s3", "folder")
         return ("s3", "folder", "http") if self.source in ("match", "template") else ("s3", "folder")

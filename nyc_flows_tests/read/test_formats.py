@@ -1,8 +1,11 @@
+import json
+import struct
 import uuid
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from nyc_flows.model.errors import FlowsError
@@ -40,7 +43,7 @@ def test_parquet_types_are_kept_or_stored_exactly(site):
         "unused": pa.array([None], pa.float64()),
     }
     table = Connector(site, {"y=1/[a]*.parquet": columns}).load()
-    assert table.rows == [(2**64 - 1, [{"x": 1}], "01:02:00", str(token), "a", None)]
+    assert table.rows == [(2**64 - 1, [{"x": 1}], "01:02:00", str(token), "a", None, 1)]
     assert (table.types["n"], table.types["unused"]) == ("DECIMAL(20,0)", "DOUBLE")
 
 
@@ -90,6 +93,9 @@ def test_parquet_types_widen_without_loss(site, one, other, type_, values):
     [
         ({"a.parquet": {"v": [1]}, "b.parquet": {"v": [date(2024, 1, 2)]}}, "BIGINT in a.parquet and DATE in b.parq"),
         ({"a.csv": "v\nx\n", "b.parquet": {"v": [[1]]}}, r"VARCHAR in a.csv and BIGINT\[\] in b.parquet"),
+        ({"a.parquet": {"v": [[1]]}, "b.parquet": {"v": [{"i": 1}]}}, r"BIGINT\[\] in a.parquet and STRUCT"),
+        ({"a.parquet": {"v": [[1]]}, "b.parquet": {"v": [[True]]}}, r"BIGINT\[\] in a.parquet and BOOLEAN"),
+        ({"a.parquet": {"v": [[2**53 + 1]]}, "b.parquet": {"v": [[0.5]]}}, "a.parquet has an integer that would be"),
         ({"a.csv": "v\n13/01/2024\n", "b.csv": "v\n01/13/2024\n"}, "day first in a.csv .* month first in b.csv"),
     ],
 )
@@ -99,3 +105,59 @@ def test_an_impossible_drift_names_both_objects_until_it_is_declared_text(site, 
         table.sync()
     table.configure(schema={"v": "string"})
     assert table.load().content.rows == 2
+
+
+def test_durations_keep_their_meaning_in_every_unit_and_at_every_depth(site):
+    wait = timedelta(minutes=90)
+    objects = {
+        f"{unit}.parquet": {
+            "plain": pa.array([wait], type_),
+            "deep": pa.array([{"waits": [wait, None], "n": 1}], pa.struct({"waits": pa.list_(type_), "n": pa.int64()})),
+            "map": pa.array([[("k", wait)]], pa.map_(pa.string(), type_)),
+        }
+        for unit, type_ in ((unit, pa.duration(unit)) for unit in ("s", "ms", "us", "ns"))
+    }
+    expected = ("01:30:00", {"waits": ["01:30:00", None], "n": 1}, {"k": "01:30:00"})
+    assert Connector(site, objects).load().rows == [expected] * 4
+    shared = {f"{number}-{key}": columns for number in range(3) for key, columns in objects.items()}
+    assert Connector(site, shared).load().rows == [expected] * 16
+
+
+@pytest.mark.parametrize("schema", [{}, {"place": "binary"}])
+def test_geometry_is_binary(site, schema):
+    point = struct.pack("<BIdd", 1, 1, -73.9, 40.7)
+    geo = {
+        "version": "1.0.0",
+        "primary_column": "place",
+        "columns": {"place": {"encoding": "WKB", "geometry_types": []}},
+    }
+    table = Connector(site, schema=schema)
+    pq.write_table(pa.table({"place": [point]}, metadata={"geo": json.dumps(geo)}), site.root / "src/a.parquet")
+    assert (table.load().types, table.rows, len(point)) == ({"place": "BLOB"}, [(point,)], 21)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "type_", "values"),
+    [
+        ({"i": 2}, {"i": 3, "j": 9}, "STRUCT(i BIGINT, j BIGINT)", [{"i": 2, "j": None}, {"i": 3, "j": 9}]),
+        ({"i": 2}, {"j": "x"}, "STRUCT(i BIGINT, j VARCHAR)", [{"i": 2, "j": None}, {"i": None, "j": "x"}]),
+        ({"j": 1, "I": 2}, {"i": 3, "j": 4}, "STRUCT(i BIGINT, j BIGINT)", [{"i": 2, "j": 1}, {"i": 3, "j": 4}]),
+        ([], ["x"], "VARCHAR[]", [[], ["x"]]),
+        ([], [], "INTEGER[]", [[], []]),
+        ([], [{"d": date(2024, 1, 2)}], "STRUCT(d DATE)[]", [[], [{"d": date(2024, 1, 2)}]]),
+        ([1], [0.5], "DOUBLE[]", [[1], [0.5]]),
+        (
+            [{"a": None}],
+            [{"a": [1], "b": 2}],
+            "STRUCT(a BIGINT[], b BIGINT)[]",
+            [[{"a": None, "b": None}], [{"a": [1], "b": 2}]],
+        ),
+    ],
+    ids=str,
+)
+def test_structs_and_lists_widen(site, one, other, type_, values):
+    table = Connector(site, {"a.parquet": {"v": [one]}}).load()
+    table.put("b.parquet", {"v": [other]})
+    assert (table.load().types, table.rows) == ({"v": type_}, [(value,) for value in values])
+    table.sync(full=True)
+    assert (table.types, table.rows) == ({"v": type_}, [(value,) for value in values])

@@ -12,10 +12,11 @@ from nyc_flows.engines.fingerprint import fingerprint
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Slice
 from nyc_flows.model.schema import Schema, select_as
+from nyc_flows.read.formats.parquet import read_parquet
 from nyc_flows.read.inference.converter import RowConverter
 from nyc_flows.read.inference.drift import table_columns
-from nyc_flows.read.listing.source import FetchedObject
-from nyc_flows.read.slices.writer import SliceWriter, convert_files
+from nyc_flows.read.listing.objects import FetchedObject
+from nyc_flows.read.slices.writer import SliceWriter
 from nyc_flows.spec.connections import ConnectionSpec
 from nyc_flows.spec.read import ReadSpec
 from nyc_flows.spec.table_name import parse_table_name
@@ -44,8 +45,9 @@ def local_copy(
     request = ExtractRequest(table, _QUERY_END.sub("", spec.query or "").strip(), limit)
     with extracted(connection, request, duck) as extract:
         with duck.connect() as local:
-            rows = fingerprint(local, extract.query, extract.numbered, ordered=ordered)
-        yield LocalCopy(extract, rows[0], digest(extract.columns, str(rows)))
+            found = fingerprint(local, extract.query, extract.numbered, ordered=ordered)
+        rows, _ = found
+        yield LocalCopy(extract, rows, digest(extract.columns, str(found)))
 
 
 def store_copy(copy: LocalCopy, spec: ReadSpec, staging: Staging, duck: Duck, recipe: str) -> tuple[Schema, Slice]:
@@ -55,11 +57,11 @@ def store_copy(copy: LocalCopy, spec: ReadSpec, staging: Staging, duck: Duck, re
     """
     extract = copy.extract
     file = extract.spool.with_name("typed.parquet")
-    converter = RowConverter(spec.model_copy(update={"format": "parquet"}), {})
+    converter = RowConverter(spec, {})
     with duck.connect() as local:
         local.sql(select_as(extract.columns, extract.query)).write_parquet(str(file))
         typed = FetchedObject(spec.table or "the query's result", file)
         writer = SliceWriter(staging.store, staging.table, local, converter)
-        files, rejects = writer.write(lambda: convert_files([typed], converter, duck))
-    part = Slice(key="all", recipe=recipe, files=files, rejected=sum(file.rows for file in rejects), rejects=rejects)
+        written = writer.write(lambda: read_parquet([typed], converter, duck))
+    part = Slice(key="all", recipe=recipe, files=written.files, rejected=written.rejected, rejects=written.rejects)
     return table_columns(converter.findings, spec), part

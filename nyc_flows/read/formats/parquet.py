@@ -1,11 +1,13 @@
-"""Parquet objects. Their types are cast where that is exact, and otherwise their values are checked as text."""
+"""Reads Parquet objects. A column is cast where that is exact, and otherwise its values are checked as text."""
 
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -13,100 +15,177 @@ import pyarrow.parquet as pq
 
 from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.model.schema import literal, stored_schema
-from nyc_flows.read.inference.converter import RawRows, RowConverter, RowLocation, TypedRows
+from nyc_flows.model.schema import literal
+from nyc_flows.read.formats.parquet_values import with_meaning
+from nyc_flows.read.inference.converter import RowConverter
 from nyc_flows.read.inference.kinds import INTEGER_DIGITS, LARGEST_EXACT, LONG, STORED, TEXT, UNUSED, family_of
 from nyc_flows.read.inference.names import column_names
-from nyc_flows.read.listing.source import FetchedObject
+from nyc_flows.read.inference.nested_types import found_type, is_nested
+from nyc_flows.read.inference.rows import Batches, RawRows, RowLocation, TypedRows
+from nyc_flows.read.listing.objects import FetchedObject
 
 _BATCH_ROWS = 122_880
 
 
-def read_parquet(files: Iterable[FetchedObject], converter: RowConverter, duck: Duck) -> Iterator[TypedRows]:
-    described = [(file, _metadata(file)) for file in files]
+class _ParquetFile(NamedTuple):
+    file: FetchedObject
+    rows: int
+    schema: pq.ParquetSchema
+    fields: pa.Schema
+
+
+class _ParquetColumn(NamedTuple):
+    name: str
+    """In the table, in lower case."""
+    alias: str
+    """In the query that scans the files."""
+    type: str
+
+
+def read_parquet(files: Iterable[FetchedObject], converter: RowConverter, duck: Duck) -> Batches:
+    """The objects' rows. Neighbours with the same schema are scanned together."""
+    described = [_describe(file) for file in files]
     with duck.connect() as connection:
-        for _, run in groupby(described, key=lambda item: item[1].schema):
-            alike, metadata = zip(*run, strict=True)
+        for _, run in groupby(described, key=lambda file: (file.schema, file.fields)):
+            alike = list(run)
             with _scan(alike) as scan:
                 try:
-                    yield from _read_alike(connection, scan, alike, metadata, converter)
+                    yield from _AlikeFiles(alike, connection, converter).read(scan)
                 except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
                     others = f" or one of the {len(alike) - 1} objects after it" if len(alike) > 1 else ""
-                    raise FlowsError(f"Cannot read {alike[0].key}{others}: {str(error).splitlines()[0]}") from None
+                    raise FlowsError(f"Cannot read {alike[0].file.key}{others}: {str(error).splitlines()[0]}") from None
 
 
-def _metadata(file: FetchedObject) -> pq.FileMetaData:
+def _describe(file: FetchedObject) -> _ParquetFile:
     try:
         with file.path.open("rb") as stored:
-            return pq.read_metadata(stored)
+            metadata = pq.read_metadata(stored)
+        return _ParquetFile(file, metadata.num_rows, metadata.schema, metadata.schema.to_arrow_schema())
     except (OSError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or "it is truncated, or is not Parquet"
         raise FlowsError(f"Cannot read {file.key}: {cause}.") from None
 
 
 @contextmanager
-def _scan(files: Sequence[FetchedObject]) -> Iterator[str]:
+def _scan(files: Sequence[_ParquetFile]) -> Iterator[str]:
     """DuckDB takes a path for a pattern, and a key may hold any character, so it reads links."""
     with tempfile.TemporaryDirectory(prefix="nyc-flows-") as folder:
         links = [Path(folder, str(position)) for position in range(len(files))]
-        for link, file in zip(links, files, strict=True):
-            link.symlink_to(file.path.absolute())
+        for link, described in zip(links, files, strict=True):
+            link.symlink_to(described.file.path.absolute())
         yield f"read_parquet([{', '.join(literal(str(link)) for link in links)}], hive_partitioning = false)"
 
 
-def _read_alike(
-    connection: duckdb.DuckDBPyConnection,
-    scan: str,
-    files: Sequence[FetchedObject],
-    metadata: Sequence[pq.FileMetaData],
-    converter: RowConverter,
-) -> Iterator[TypedRows]:
-    types = [column.type for column in stored_schema(connection.sql(f"FROM {scan}"))]
-    fields = metadata[0].schema.to_arrow_schema()
-    names = column_names(fields.names, converter.spec, files[0].key)
-    stored = dict(zip(converter.note_header(names, files[0].key), types, strict=True))
-    _refuse_rounding(dict(zip(names, fields.types, strict=True)), converter, files[0].key)
-    rows = f"{scan} AS _({', '.join(f'c{i}' for i in range(len(types)))})"
-    _learn_types(connection, rows, stored, converter, files[0].key)
-    checked = {column for column, type_ in stored.items() if _needs_check(type_, converter.declared.get(column))}
-    casts = (
-        f"CAST(c{i} AS {TEXT if column in checked else converter.target(column).type})"
-        for i, column in enumerate(stored)
-    )
-    counts = [(file.key, described.num_rows) for file, described in zip(files, metadata, strict=True)]
-    done = 0
-    for batch in connection.sql(f"SELECT {', '.join(casts)} FROM {rows}").to_arrow_reader(_BATCH_ROWS):
-        yield converter.convert(_cells(batch.rename_columns(list(stored)), checked, counts, done))
-        done += len(batch)
+@dataclass(frozen=True)
+class _AlikeFiles:
+    """Files with one schema."""
 
+    files: Sequence[_ParquetFile]
+    connection: duckdb.DuckDBPyConnection
+    converter: RowConverter
 
-def _refuse_rounding(types: dict[str, pa.DataType], converter: RowConverter, key: str) -> None:
-    """DuckDB reads a decimal of more than 38 digits as a double."""
-    for name, type_ in types.items():
-        if pa.types.is_decimal(type_) and type_.precision > 38 and converter.declared.get(name.lower()) != "DOUBLE":
+    def read(self, scan: str) -> Iterator[TypedRows]:
+        converter, fields = self.converter, self.files[0].fields
+        names = column_names(fields.names, converter.spec, self._key)
+        for described in self.files:
+            converter.note_header(names, described.file.key)
+        self._refuse_wide_decimals(names)
+        rows, columns = self._query(scan, names)
+        empty = self._learn_types(rows, [column for column in columns if column.name not in converter.declared])
+        checked = {column.name for column in columns if _needs_check(column.type, converter.declared.get(column.name))}
+        casts = []
+        for column in columns:
+            target = TEXT if column.name in checked else converter.target(column.name).type
+            self._refuse_rounded_integers(rows, column, target)
+            # The type of a column with no values may have no cast to the table's.
+            casts.append(f"CAST({'NULL' if column.name in empty else column.alias} AS {target})")
+        done = 0
+        for batch in self.connection.sql(f"SELECT {', '.join(casts)} FROM {rows}").to_arrow_reader(_BATCH_ROWS):
+            yield converter.convert(self._raw_rows(batch.rename_columns([c.name for c in columns]), checked, done))
+            done += len(batch)
+
+    @property
+    def _key(self) -> str:
+        return self.files[0].file.key
+
+    def _query(self, scan: str, names: Sequence[str]) -> tuple[str, list[_ParquetColumn]]:
+        """A subquery for the rows, and its columns."""
+        aliases = [f"c{position}" for position in range(len(names))]
+        source = f"{scan} AS _({', '.join(aliases)})"
+        types = self.connection.sql(f"FROM {source}").types
+        values = list(map(with_meaning, aliases, types, self.files[0].fields.types))
+        if values != aliases:
+            selected = ", ".join(f"{value} AS {alias}" for value, alias in zip(values, aliases, strict=True))
+            source = f"(SELECT {selected} FROM {source})"
+            types = self.connection.sql(f"FROM {source}").types
+        return source, [
+            _ParquetColumn(name.lower(), alias, found_type(type_, name))
+            for name, alias, type_ in zip(names, aliases, types, strict=True)
+        ]
+
+    def _refuse_wide_decimals(self, names: Sequence[str]) -> None:
+        """DuckDB reads a decimal of more than 38 digits as a double."""
+        for name, type_ in zip(names, self.files[0].fields.types, strict=True):
+            is_too_wide = pa.types.is_decimal(type_) and type_.precision > 38
+            if is_too_wide and self.converter.declared.get(name.lower()) != "DOUBLE":
+                raise FlowsError(
+                    f"Column '{name}' in {self._key} is a decimal of {type_.precision} digits, and a table holds up to "
+                    "38. Declare it as double under schema to round it."
+                )
+
+    def _learn_types(self, rows: str, columns: Sequence[_ParquetColumn]) -> set[str]:
+        """Tells the converter the columns' types, and gives the names of those that have no values."""
+        if not columns:
+            return set()
+        # Each answer is null for a column with no values, and true for one with an integer that no double holds.
+        questions = (
+            f"bool_or({column.alias} NOT BETWEEN {-LARGEST_EXACT} AND {LARGEST_EXACT})"
+            if column.type == "BIGINT"
+            else f"CASE WHEN count({column.alias}) > 0 THEN false END"
+            for column in columns
+        )
+        (answers,) = self.connection.execute(f"SELECT {', '.join(questions)} FROM {rows}").fetchall()
+        for column, is_long in zip(columns, answers, strict=True):
+            self.converter.learn(column.name, (UNUSED if is_long is None else STORED) + column.type, self._key)
+            if is_long:
+                self.converter.learn(column.name, LONG, self._key)
+        return {column.name for column, answer in zip(columns, answers, strict=True) if answer is None}
+
+    def _refuse_rounded_integers(self, rows: str, column: _ParquetColumn, target: str) -> None:
+        """Inside a list or a struct, integers widen to doubles before anything is known about their size."""
+        if not (is_nested(target) and target != column.type and "BIGINT" in column.type and "DOUBLE" in target):
+            return
+        there_and_back = f"TRY_CAST(CAST({column.alias} AS {target}) AS {column.type})"
+        rounded = f"SELECT 1 FROM {rows} WHERE {there_and_back} IS DISTINCT FROM {column.alias} LIMIT 1"
+        if self.connection.execute(rounded).fetchall():
             raise FlowsError(
-                f"Column '{name}' in {key} is a decimal of {type_.precision} digits, and a table holds up to 38. "
-                "Declare it as double under schema to round it."
+                f"Column '{column.name}' in {self._key} has an integer that would be rounded in {target}, the type "
+                "that other objects call for. Declare it as string under schema."
             )
 
+    def _raw_rows(self, batch: pa.RecordBatch, checked: set[str], done: int) -> RawRows:
+        """`done` is the number of rows before the batch."""
+        # For each file with rows in the batch, their positions in it. The first may start before the batch.
+        spans: dict[str, range] = {}
+        start = -done
+        for described in self.files:
+            if described.rows and start < len(batch) and start + described.rows > 0:
+                spans[described.file.key] = range(start, start + described.rows)
+            start += described.rows
+        if start < len(batch):
+            raise FlowsError(f"{self._key} has more rows than its footer says.")
 
-def _learn_types(
-    connection: duckdb.DuckDBPyConnection, rows: str, stored: dict[str, str], converter: RowConverter, key: str
-) -> None:
-    inferred = {column: f"c{i}" for i, column in enumerate(stored) if column not in converter.declared}
-    if not inferred:
-        return
-    probes = (
-        f"bool_or({name} NOT BETWEEN {-LARGEST_EXACT} AND {LARGEST_EXACT})"
-        if stored[column] == "BIGINT"
-        else f"CASE WHEN count({name}) > 0 THEN false END"
-        for column, name in inferred.items()
-    )
-    (answers,) = connection.execute(f"SELECT {', '.join(probes)} FROM {rows}").fetchall()
-    for column, is_long in zip(inferred, answers, strict=True):
-        converter.learn(column, (UNUSED if is_long is None else STORED) + stored[column], key)
-        if is_long:
-            converter.learn(column, LONG, key)
+        def locate(position: int) -> RowLocation:
+            raw = json.dumps(batch.slice(position, 1).to_pylist()[0], default=str, ensure_ascii=False)
+            key = next(key for key, span in spans.items() if position in span)
+            return RowLocation(key, position - spans[key].start + 1, raw)
+
+        return RawRows(
+            objects={key: min(span.stop, len(batch)) - max(span.start, 0) for key, span in spans.items()},
+            texts={name: batch[name] for name in batch.column_names if name in checked},
+            locate=locate,
+            typed={name: batch[name] for name in batch.column_names if name not in checked},
+        )
 
 
 def _needs_check(stored: str, declared: str | None) -> bool:
@@ -116,22 +195,3 @@ def _needs_check(stored: str, declared: str | None) -> bool:
     if stored in INTEGER_DIGITS and declared in INTEGER_DIGITS:
         return INTEGER_DIGITS[stored] > INTEGER_DIGITS[declared]
     return (family_of(stored), declared) not in (("number", "DOUBLE"), ("time", "TIMESTAMP"))
-
-
-def _cells(batch: pa.RecordBatch, checked: set[str], counts: Sequence[tuple[str, int]], done: int) -> RawRows:
-    def locate(row: int) -> RowLocation:
-        raw = json.dumps(batch.slice(row, 1).to_pylist()[0], default=str, ensure_ascii=False)
-        position = done + row
-        for key, count in counts:
-            if position < count:
-                return RowLocation(key, position + 1, raw)
-            position -= count
-        raise FlowsError(f"{counts[0][0]} has more rows than its footer says.")
-
-    objects, start = {}, -done
-    for key, count in counts:
-        if (overlap := min(start + count, len(batch)) - max(start, 0)) > 0:
-            objects[key] = overlap
-        start += count
-    texts = {column: batch[column] for column in batch.column_names if column in checked}
-    return RawRows(objects, texts, locate, typed={c: batch[c] for c in batch.column_names if c not in checked})

@@ -1,17 +1,16 @@
-"""Turns a slice's rows into typed tables, and learns on the way what its columns hold."""
+"""Gives a slice's rows their types, and learns on the way what its columns hold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.read.inference.drift import refuse_many_columns
+from nyc_flows.read.inference.json_keys import JsonKeyNamer
 from nyc_flows.read.inference.kinds import (
     DAY_FIRST,
     EITHER_ORDER,
@@ -27,158 +26,184 @@ from nyc_flows.read.inference.kinds import (
     targets_of,
     types_among,
 )
+from nyc_flows.read.inference.names import refuse_many_columns
 from nyc_flows.read.inference.numbers import UnknownMarkError
+from nyc_flows.read.inference.object_columns import ObjectValue
+from nyc_flows.read.inference.rows import RawRows, RejectedRow, RowError, RowLocation, TypedRows
 from nyc_flows.read.inference.text_column import TextColumn
 from nyc_flows.read.inference.values import ValueSpelling
 from nyc_flows.spec.read import ReadSpec
 
 _ORDERS = (DAY_FIRST, MONTH_FIRST, EITHER_ORDER)
-_HINTS = {
+_FIXES = {
     "number": "Correct it, declare another type, or list it under null_values. For a decimal comma, set decimal: ','.",
     "time": "Correct it, set date_format or timestamp_format, or list it under null_values.",
 }
-
-
-class RowLocation(NamedTuple):
-    """Where a row is, and its text there."""
-
-    key: str
-    line: int
-    raw: str
-
-    def __str__(self) -> str:
-        return f"{self.key} line {self.line}"
-
-
-class RowError(NamedTuple):
-    reason: str
-    fix: str = "Correct the line."
-
-
-@dataclass(frozen=True)
-class RawRows:
-    """Rows as they were split, by lower-case column name."""
-
-    objects: Mapping[str, int]
-    """How many of the rows each object gave, in order."""
-    texts: Mapping[str, pa.Array]
-    locate: Callable[[int], RowLocation]
-    marks: str = "."
-    errors: Mapping[int, RowError] = field(default_factory=dict)
-    """Rows that are malformed as a whole. They have no say in any column's type."""
-    typed: Mapping[str, pa.Array] = field(default_factory=dict)
-
-    @property
-    def rows(self) -> int:
-        return sum(self.objects.values())
-
-
-class TypedRows(NamedTuple):
-    table: pa.Table
-    """By lower-case name, in the types that `Reading.targets` gives at that moment."""
-    objects: Mapping[str, int]
-    """How many of the rows each object gave."""
-    rejects: Sequence[tuple[str, int, str, str]] = ()
+_CAN_BE_NULL = "To keep such rows with null in its place, set mode: permissive."
 
 
 @dataclass(frozen=True)
 class RowConverter:
+    """Every format hands it the rows of one slice, batch by batch. A `column` is always a lower-case name."""
+
     spec: ReadSpec
     others: Findings
     """What the rest of the table is known to hold."""
     findings: dict[str, ColumnFindings] = field(default_factory=dict)
-    headers: dict[frozenset[str], tuple[str, list[str]]] = field(default_factory=dict)
+    """What the slice has shown so far."""
+    json_keys: JsonKeyNamer = field(default_factory=JsonKeyNamer)
+    headers: dict[tuple[str, ...], str] = field(default_factory=dict)
+    """For each list of columns, the first object that has it."""
     titles: dict[int, str] = field(default_factory=dict)
-    """By how many lines were taken for a title, the first such object."""
+    """For each number of lines that were taken for a title, the first such object."""
+    object_values: dict[str, Mapping[str, ObjectValue]] = field(default_factory=dict)
+    """For each object, the columns that come from its key."""
 
     @cached_property
     def declared(self) -> dict[str, str]:
+        """The types that the user gave, by column."""
         return declared_types(self.spec)
 
     @property
     def targets(self) -> dict[str, StoredColumn]:
+        """How the slice would hold each of its columns if there were no more rows."""
         return targets_of(self.findings, self.others, self.declared)
 
     def target(self, column: str) -> StoredColumn:
+        """How the slice would hold this column if there were no more rows."""
         return target_of(self.findings[column], self.others.get(column), self.declared.get(column))
 
-    def spelling(self, marks: str) -> ValueSpelling:
-        return ValueSpelling(marks, tuple(filter(None, (self.spec.timestamp_format, self.spec.date_format))))
+    def spelling(self, decimal_marks: str) -> ValueSpelling:
+        """How an object with these decimal marks writes its values."""
+        return ValueSpelling(decimal_marks, tuple(filter(None, (self.spec.timestamp_format, self.spec.date_format))))
 
-    def note_header(self, names: Sequence[str], key: str) -> list[str]:
-        """Notes the columns of the object `key`, named as `bind` names them, and gives their lower-case names."""
+    def note_header(self, names: Sequence[str], key: str) -> None:
+        """Notes that the object `key` has these columns, named as `column_names` names them."""
         columns = [name.lower() for name in names]
-        if frozenset(columns) not in self.headers:
-            self.headers[frozenset(columns)] = (key, columns)
-            self.add(names)
+        if self.spec.object_column and self.spec.object_column.lower() in columns:
+            raise FlowsError(f"{key} has a column '{self.spec.object_column}'. Give object_column another name.")
+        values = self.object_values.get(key, {})
+        from_key = {column: value.name for column, value in values.items() if column not in columns}
+        header = (*columns, *from_key)
+        if header not in self.headers:
+            self.headers[header] = key
+            self.add_columns([*names, *from_key.values()])
             refuse_many_columns(len(self.findings), key)
-        return columns
 
-    def add(self, names: Iterable[str]) -> None:
+    def add_columns(self, names: Iterable[str]) -> None:
+        """Makes sure that the slice has these columns."""
         for name in names:
             self.findings.setdefault(name.lower(), ColumnFindings(name, {}))
 
     def learn(self, column: str, kind: str, place: str) -> None:
+        """Notes that the column has a value of this kind. `place` says where, for messages."""
         self.findings[column].kinds.setdefault(kind, place)
 
-    def convert(self, cells: RawRows) -> TypedRows:
-        errors = {row: [error] for row, error in cells.errors.items()}
-        columns = dict(cells.typed)
-        for column, array in cells.texts.items():
-            columns[column], misfits = self._convert_column(column, array, cells)
-            for row in misfits:
-                if row not in cells.errors:
-                    errors.setdefault(row, []).append(self._misfit(column, array[row].as_py()))
-        table = pa.table(columns or {"": pa.nulls(cells.rows)})
-        if not errors:
-            return TypedRows(table, cells.objects)
-        kept = Counter(cells.objects)
-        if self.spec.mode == "failfast":
-            reason, fix = errors[min(errors)][0]
-            keep_going = "To go on past such rows, set mode to permissive or dropmalformed."
-            raise FlowsError(f"{cells.locate(min(errors))}: {reason}. {fix} {keep_going}")
-        if self.spec.mode == "dropmalformed":
-            table = table.filter(_without(errors, cells.rows))
-            kept.subtract(cells.locate(row).key for row in errors)
-        reasons = {row: "; ".join(error.reason for error in errors[row]) for row in sorted(errors)}
-        return TypedRows(table, kept, [(*cells.locate(row), reason) for row, reason in reasons.items()])
+    def forget(self) -> None:
+        """Drops what was learned about columns, once values turn out to have gone to the wrong ones."""
+        self.findings.clear()
+        self.headers.clear()
 
-    def _convert_column(self, column: str, array: pa.Array, cells: RawRows) -> tuple[pa.Array, list[int]]:
-        texts = sound = TextColumn(array, self.spelling(cells.marks), self.declared.get(column))
-        if cells.errors:
-            sound = TextColumn(
-                pc.if_else(_without(cells.errors, cells.rows), array, None), texts.spelling, texts.declared
-            )
+    def convert(self, rows: RawRows) -> TypedRows:
+        """The rows in their columns' types. A bad row raises, stays or goes, as the connector's mode says."""
+        columns = dict(rows.typed)
+        misfits: dict[int, list[RowError]] = defaultdict(list)
+        texts, from_keys = dict(rows.texts), self._columns_from_keys(rows)
+        for column, values in from_keys.items():
+            repeats = np.repeat(np.arange(len(values)), list(rows.objects.values()))
+            if column in texts and rows.omits_columns:
+                texts[column] = pc.coalesce(texts[column], values.take(repeats))
+            elif column not in texts and column not in columns:
+                typed, bad_objects = self._convert_from_keys(column, values, list(rows.objects))
+                columns[column] = typed.take(repeats)
+                for row in np.flatnonzero(np.isin(repeats, bad_objects)).tolist() if bad_objects else ():
+                    misfits[row].append(self._misfit(column, values[repeats[row]].as_py()))
+        for column, array in texts.items():
+            columns[column], bad_rows = self._convert_column(column, array, rows)
+            for row in bad_rows:
+                misfits[row].append(self._misfit(column, array[row].as_py()))
+        table = pa.table(columns or {"": pa.nulls(rows.count)})
+        errors = misfits | {row: [error] for row, error in rows.errors.items()}
+        return self._apply_mode(table, rows, errors) if errors else TypedRows(table, rows.objects)
+
+    def _apply_mode(self, table: pa.Table, rows: RawRows, errors: Mapping[int, list[RowError]]) -> TypedRows:
+        if self.spec.mode == "failfast":
+            error = errors[min(errors)][0]
+            # When most rows are bad, the settings are wrong, and a lenient mode would only hide that.
+            advice = error.mode_advice if 2 * len(errors) <= rows.count else ""
+            raise FlowsError(f"{rows.locate(min(errors))}: {error.reason}. {error.fix} {advice}".rstrip())
+        rejects = [
+            RejectedRow(*rows.locate(row), "; ".join(error.reason for error in errors[row])) for row in sorted(errors)
+        ]
+        kept = Counter(rows.objects)
+        if self.spec.mode == "dropmalformed":
+            table = table.filter(_all_but(errors, rows.count))
+            kept.subtract(reject.key for reject in rejects)
+        return TypedRows(table, kept, rejects)
+
+    def _columns_from_keys(self, rows: RawRows) -> dict[str, pa.Array]:
+        """For each column that the keys of the rows' objects give, one text for each object."""
+        by_object = [self.object_values.get(key, {}) for key in rows.objects]
+        self.add_columns(value.name for values in by_object for value in values.values())
+        columns = dict.fromkeys(column for values in by_object for column in values)
+        return {
+            column: pa.array([values[column].text if column in values else None for values in by_object], pa.string())
+            for column in columns
+        }
+
+    def _convert_from_keys(self, column: str, array: pa.Array, keys: Sequence[str]) -> tuple[pa.Array, list[int]]:
+        """Converts one value for each object, and gives the positions of those that do not fit."""
+        texts = TextColumn(array, self.spelling("."), self.declared.get(column))
+        to_infer: list[str | None] = []
+        for key in keys:
+            value = self.object_values[key].get(column)
+            if value and value.kind and not texts.declared:
+                self.learn(column, value.kind, key)
+            to_infer.append(value.text if value and not value.kind else None)
+        inferred = replace(texts, array=pa.array(to_infer, pa.string()))
+        self._learn_from(column, inferred, lambda position: RowLocation(keys[position], 1, ""))
+        return texts.values(self.target(column))
+
+    def _convert_column(self, column: str, array: pa.Array, rows: RawRows) -> tuple[pa.Array, list[int]]:
+        """Converts a column, and gives the positions of the values that do not fit."""
+        texts = TextColumn(array, self.spelling(rows.decimal_marks), self.declared.get(column))
+        well_formed = texts
+        if rows.errors:
+            well_formed = replace(texts, array=pc.if_else(_all_but(rows.errors, rows.count), array, None))
         try:
-            self._learn_from(column, sound, cells)
-            if texts is not sound and array.null_count < sound.array.null_count:
-                self.learn(column, MISSING, cells.locate(min(cells.errors)).key)
+            self._learn_from(column, well_formed, rows.locate)
+            if array.null_count < well_formed.array.null_count:
+                # A column that has values only in malformed rows must still be stored.
+                self.learn(column, MISSING, rows.locate(min(rows.errors)).key)
             return texts.values(self.target(column))
         except UnknownMarkError as error:
-            place = cells.locate(pc.index(pc.match_substring(array, str(error)), True).as_py())
+            place = rows.locate(pc.index(pc.match_substring(array, str(error)), True).as_py())
             raise FlowsError(
                 f"{place}: '{error}' in column '{self.findings[column].name}' may have a decimal mark or a thousands "
                 "separator. Set decimal to '.' or ','."
             ) from None
 
-    def _learn_from(self, column: str, texts: TextColumn, cells: RawRows) -> None:
+    def _learn_from(self, column: str, texts: TextColumn, locate: Callable[[int], RowLocation]) -> None:
+        """Of a declared column, only the order of day and month is still open."""
         known = self.findings[column].kinds
         if texts.declared and family_of(texts.declared) != "time":
             return
         for kind, row in texts.kinds(known).items():
             if texts.declared and kind not in _ORDERS:
                 continue
-            place = cells.locate(row)
+            place = locate(row)
             stands_out = kind in _ORDERS or (kind == TEXT and types_among(known))
             self.learn(column, kind, f"{place} ({_excerpt(texts.array[row].as_py())})" if stands_out else place.key)
 
     def _misfit(self, column: str, text: str) -> RowError:
-        name, type_, _ = self.target(column)
-        hint = _HINTS.get(family_of(type_), "Correct it, or declare another type.")
-        return RowError(f"column '{name}' is {type_}, which cannot hold {_excerpt(text)}", hint)
+        target = self.target(column)
+        reason = f"column '{target.name}' is {target.type}, which cannot hold {_excerpt(text)}"
+        return RowError(
+            reason, _FIXES.get(family_of(target.type), "Correct it, or declare another type."), _CAN_BE_NULL
+        )
 
 
-def _without(rows: Iterable[int], count: int) -> pa.Array:
+def _all_but(rows: Iterable[int], count: int) -> pa.Array:
     mask = np.ones(count, bool)
     mask[list(rows)] = False
     return pa.array(mask)

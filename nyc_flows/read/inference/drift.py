@@ -1,6 +1,6 @@
 """A table's columns from what its objects hold: what differs between them, and what cannot be joined."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from nyc_flows.model.errors import FlowsError, suggest
@@ -13,33 +13,31 @@ from nyc_flows.read.inference.kinds import (
     TEXT,
     ColumnFindings,
     Findings,
+    common_nested_type,
     declared_types,
     family_of,
-    is_nested,
     type_of,
     types_among,
 )
-from nyc_flows.read.slices.origin import SliceOrigin
+from nyc_flows.read.inference.names import refuse_many_columns
+from nyc_flows.read.inference.nested_types import is_nested
 from nyc_flows.spec.read import ReadSpec
 
-MOST_COLUMNS = 5000
 _MOST_NOTES = 50
 
 
 def table_columns(found: Findings, spec: ReadSpec) -> Schema:
+    """The columns that the objects have, and then those that only the connector's settings name."""
     declared = declared_types(spec)
-    present = (Column(name, declared.get(key) or type_of(kinds)) for key, (name, kinds) in found.items())
-    absent = (Column(name, type_) for name, type_ in spec.columns.items() if name.lower() not in found)
+    columns = {key: Column(name, declared.get(key) or type_of(kinds)) for key, (name, kinds) in found.items()}
+    for name in filter(None, (*spec.columns, spec.object_column)):
+        columns.setdefault(name.lower(), Column(name, declared[name.lower()]))
     # A Delta table needs a column.
-    return (*present, *absent) or (Column("column1", TEXT),)
-
-
-def refuse_many_columns(count: int, where: str) -> None:
-    if count > MOST_COLUMNS:
-        raise FlowsError(f"{where} has {count:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    return tuple(columns.values()) or (Column("column1", TEXT),)
 
 
 def refuse_conflicts(found: Findings, spec: ReadSpec) -> None:
+    """Raises if the objects disagree about a column in a way that no type settles."""
     refuse_many_columns(len(found), "The table")
     declared = declared_types(spec)
     for key, finding in found.items():
@@ -49,13 +47,15 @@ def refuse_conflicts(found: Findings, spec: ReadSpec) -> None:
             _refuse_unknown_order(finding)
 
 
-def table_notes(found: Findings, origins: Sequence[SliceOrigin], spec: ReadSpec) -> tuple[str, ...]:
-    headers = {frozenset(names): key for origin in reversed(origins) for key, names in reversed(origin.headers)}
-    notes = [
-        *_absences(found, sorted((key, names) for names, key in headers.items()), spec),
-        *_widenings(found, spec),
-        *(note for origin in origins for note in origin.notes),
-    ]
+def table_notes(
+    found: Findings, headers: Iterable[tuple[str, Sequence[str]]], slice_notes: Iterable[str], spec: ReadSpec
+) -> tuple[str, ...]:
+    """What the user should know about how the objects differ. `headers` pairs objects' keys with their columns."""
+    first_objects: dict[frozenset[str], str] = {}
+    for key, columns in headers:
+        first_objects.setdefault(frozenset(columns), key)
+    distinct_headers = sorted((key, columns) for columns, key in first_objects.items())
+    notes = [*_absences(found, distinct_headers, spec), *_widenings(found, spec), *slice_notes]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES} more notes."]
     return tuple(notes)
@@ -67,6 +67,8 @@ def _refuse_unlike_types(finding: ColumnFindings) -> None:
     has_text = TEXT in types_among(places)
     for kinds in combinations(places, 2):
         one, other = (kind.removeprefix(STORED) for kind in kinds)
+        if is_nested(one) and is_nested(other) and _can_widen(one, other, types_among(places)):
+            continue
         is_opaque = any(is_nested(type_) or type_ == "BLOB" for type_ in (one, other))
         are_stored = all(kind.startswith(STORED) for kind in kinds)
         if family_of(one) != family_of(other) and (is_opaque or (are_stored and not has_text)):
@@ -74,6 +76,12 @@ def _refuse_unlike_types(finding: ColumnFindings) -> None:
                 f"Column '{finding.name}' is {one} in {places[kinds[0]]} and {other} in {places[kinds[1]]}, and no "
                 f"type holds both. Declare it as string under schema, or leave one of the objects out."
             )
+
+
+def _can_widen(one: str, other: str, types: set[str]) -> bool:
+    """Two nested types that do not widen into each other may still both widen into a third."""
+    nested = frozenset(filter(is_nested, types))
+    return bool(common_nested_type(frozenset((one, other))) or common_nested_type(nested))
 
 
 def _refuse_unknown_order(finding: ColumnFindings) -> None:

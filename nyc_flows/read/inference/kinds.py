@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from nyc_flows.read.inference.nested_types import is_nested, widen_nested
 from nyc_flows.spec.read import ReadSpec
 
 TEXT = "VARCHAR"
@@ -17,12 +18,15 @@ INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19}
 
 # A kind is a type inferred from text, one of these marks, or a Parquet type behind one of these prefixes.
 MISSING = "missing"
+"""A word for no value, such as NA."""
 LONG = "long"
 DAY_FIRST = "day first"
 MONTH_FIRST = "month first"
 EITHER_ORDER = "either order"
 STORED = "stored "
+"""The object states this type."""
 UNUSED = "unused "
+"""The object states this type, and has no value in the column."""
 
 LARGEST_EXACT = 2**53
 """An integer beyond this is LONG: a double may not hold it."""
@@ -32,12 +36,15 @@ _INTERCHANGEABLE = ({*INTEGER_DIGITS, "FLOAT", "DOUBLE"}, {"DATE", "TIMESTAMP"})
 
 
 class ColumnFindings(NamedTuple):
+    """The kinds of value that were found in one column."""
+
     name: str
     kinds: dict[str, str]
     """For each kind, where it was first seen."""
 
     @property
     def has_values(self) -> bool:
+        """Whether any row has something in the column."""
         return any(not kind.startswith(UNUSED) for kind in self.kinds)
 
 
@@ -46,7 +53,7 @@ Findings = Mapping[str, ColumnFindings]
 
 
 class StoredColumn(NamedTuple):
-    """How a slice holds a column."""
+    """How a slice's files hold a column."""
 
     name: str
     type: str
@@ -54,6 +61,7 @@ class StoredColumn(NamedTuple):
 
 
 def unite(all_findings: Iterable[Findings]) -> dict[str, ColumnFindings]:
+    """The findings of several slices together. Of two names or places, the earlier stays."""
     united: dict[str, ColumnFindings] = {}
     for findings in all_findings:
         for key, (name, kinds) in findings.items():
@@ -63,15 +71,16 @@ def unite(all_findings: Iterable[Findings]) -> dict[str, ColumnFindings]:
 
 
 def declared_types(spec: ReadSpec) -> dict[str, str]:
-    return {name.lower(): type_ for name, type_ in spec.columns.items()}
+    """The types that a connector's settings fix, by lower-case column name."""
+    declared = {name.lower(): type_ for name, type_ in spec.columns.items()}
+    return declared | {spec.object_column.lower(): TEXT} if spec.object_column else declared
 
 
 def target_of(own: ColumnFindings, others: ColumnFindings | None, declared: str | None) -> StoredColumn:
     """How to hold a slice's column, given what the rest of the table has in it."""
     kinds = {*own.kinds, *(others.kinds if others else ())}
-    return StoredColumn(
-        (others or own).name, declared or type_of(kinds), EITHER_ORDER in own.kinds and DAY_FIRST in kinds
-    )
+    is_day_first = EITHER_ORDER in own.kinds and DAY_FIRST in kinds
+    return StoredColumn((others or own).name, declared or type_of(kinds), is_day_first)
 
 
 def targets_of(own: Findings, others: Findings, declared: Mapping[str, str]) -> dict[str, StoredColumn]:
@@ -81,13 +90,17 @@ def targets_of(own: Findings, others: Findings, declared: Mapping[str, str]) -> 
 
 
 def types_among(kinds: Iterable[str]) -> set[str]:
+    """The types that these kinds stand for, without the marks and the types of empty columns."""
     return {kind.removeprefix(STORED) for kind in kinds if kind not in _MARKS and not kind.startswith(UNUSED)}
 
 
 def type_of(kinds: Collection[str]) -> str:
+    """The narrowest type that holds values of all these kinds unaltered."""
     types = types_among(kinds)
     if not types and MISSING not in kinds:
         types = {kind.removeprefix(UNUSED) for kind in kinds}
+    if types and all(map(is_nested, types)):
+        return common_nested_type(frozenset(types)) or TEXT
     families = set(map(family_of, types))
     if len(types) == 1:
         return types.pop()
@@ -101,14 +114,23 @@ def type_of(kinds: Collection[str]) -> str:
 
 
 @cache
+def common_nested_type(types: frozenset[str]) -> str | None:
+    """The type that holds all of these lists, maps or structs, or None. Their parts widen as Parquet columns do."""
+
+    def widen_plain(parts: set[str]) -> str | None:
+        is_one_family = len(set(map(family_of, parts))) == 1
+        can_be_text = TEXT in parts and "BLOB" not in parts
+        return type_of({STORED + part for part in parts}) if is_one_family or can_be_text else None
+
+    return widen_nested(types, widen_plain)
+
+
+@cache
 def family_of(type_: str) -> str:
+    """`number`, `time`, or for any other type the type itself."""
     if type_ in INTEGER_DIGITS or type_ in ("FLOAT", "DOUBLE") or decimal_digits(type_):
         return "number"
     return "time" if type_ in ("DATE", "TIMESTAMP", ZONED) else type_
-
-
-def is_nested(type_: str) -> bool:
-    return type_.startswith(("STRUCT", "MAP")) or type_.endswith("]")
 
 
 @cache

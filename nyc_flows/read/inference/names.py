@@ -4,17 +4,24 @@ import unicodedata
 from collections.abc import Sequence
 
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.read.inference.drift import refuse_many_columns
 from nyc_flows.spec.read import ReadSpec
+
+MOST_COLUMNS = 5000
+
+
+def refuse_many_columns(count: int, where: str) -> None:
+    """Raises if an object or a table has more columns than the limit."""
+    if count > MOST_COLUMNS:
+        raise FlowsError(f"{where} has {count:,} columns, and the limit is {MOST_COLUMNS:,}.")
 
 
 def column_names(header: Sequence[str], spec: ReadSpec, key: str) -> tuple[str, ...]:
-    """Trimmed, distinct and renamed, and in the letter case of `schema` where that has them."""
+    """The table's name for each of an object's: trimmed, distinct, renamed, and in the letter case of `schema`."""
     refuse_many_columns(len(header), key)
     renames = {old.lower(): new for old, new in spec.rename.items()}
     declared = {name.lower(): name for name in spec.columns}
     bound: dict[str, tuple[str, str]] = {}
-    for old in _distinct([_tidy(name) or f"column{position}" for position, name in enumerate(header, 1)]):
+    for old in distinct_names([tidy_name(name) or f"column{position}" for position, name in enumerate(header, 1)]):
         new = renames.get(old.lower(), old)
         if new.lower() in bound:
             raise FlowsError(
@@ -25,12 +32,13 @@ def column_names(header: Sequence[str], spec: ReadSpec, key: str) -> tuple[str, 
     return tuple(new for _, new in bound.values())
 
 
-def _tidy(name: str) -> str:
-    """A spreadsheet may wrap a name over lines, and macOS may store its accents apart."""
+def tidy_name(name: str) -> str:
+    """The name on one line and trimmed. A spreadsheet may wrap a name, and macOS may store its accents apart."""
     return unicodedata.normalize("NFC", " ".join(name.replace("\0", "").strip().splitlines()))
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
+    """The names, where each that repeats an earlier one in any letter case gets a number, as in fare_1."""
     written = {name.lower() for name in names}
     taken: dict[str, str] = {}
     for name in names:

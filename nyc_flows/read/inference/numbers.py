@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from functools import cache
+from typing import NamedTuple
 
 from nyc_flows.read.inference.kinds import LARGEST_EXACT, LONG, TEXT
 
@@ -20,20 +21,28 @@ class UnknownMarkError(Exception):
     """A number such as 1.234, in an object that does not show which decimal mark it uses."""
 
 
-def read_number(text: str, marks: str) -> tuple[Decimal, tuple[str, ...]] | None:
-    """The value, and the kinds that inference takes from it. `marks` are the decimal marks that are possible."""
-    readings = [reading for mark in marks or "." if (reading := _read(text, mark))]
-    if len(readings) > 1 and readings[0][0] != readings[1][0]:
+class ParsedNumber(NamedTuple):
+    """A text that a column of numbers could hold."""
+
+    value: Decimal
+    kinds: tuple[str, ...]
+    """What inference takes it for. That is text where a number would lose something, as with 007 or $5."""
+
+
+def read_number(text: str, marks: str) -> ParsedNumber | None:
+    """The text's value and its kinds, or None if it is no number. `marks` are the decimal marks that are possible."""
+    candidates = [number for mark in marks or "." if (number := _read(text, mark))]
+    if len({number.value for number in candidates}) > 1:
         raise UnknownMarkError(text)
-    if readings:
-        return readings[0] if marks or "," not in text else None
+    if candidates:
+        return candidates[0] if marks or "," not in text else None
     if _INFINITY.fullmatch(text):
-        return Decimal(text), ("DOUBLE",)
+        return ParsedNumber(Decimal(text), ("DOUBLE",))
     if (negated := _NEGATED.fullmatch(text)) and (inner := read_number(negated[1] or negated[2], marks)):
-        # (1) and 1- are as likely to be labels.
-        return inner[0].copy_negate(), inner[1] if inner[1] == ("DOUBLE",) else (TEXT,)
+        # Without a fraction, (1) and 1- are as likely to be labels.
+        return ParsedNumber(inner.value.copy_negate(), inner.kinds if inner.kinds == ("DOUBLE",) else (TEXT,))
     if (bare := _CURRENCY.sub("", text, count=1)) != text and (inner := read_number(bare, marks)):
-        return inner[0], (TEXT,)
+        return ParsedNumber(inner.value, (TEXT,))
     return None
 
 
@@ -48,7 +57,7 @@ def _pattern(mark: str) -> re.Pattern[str]:
     )
 
 
-def _read(text: str, mark: str) -> tuple[Decimal, tuple[str, ...]] | None:
+def _read(text: str, mark: str) -> ParsedNumber | None:
     found = _pattern(mark).fullmatch(text)
     if not found:
         return None
@@ -56,12 +65,12 @@ def _read(text: str, mark: str) -> tuple[Decimal, tuple[str, ...]] | None:
     digits = whole.replace(separator, "") if separator else whole
     value = Decimal(f"{sign.replace(_MINUS, '-')}{digits or 0}.{fraction or ''}{exponent or ''}")
     if _is_code(found):
-        return value, (TEXT,)
+        return ParsedNumber(value, (TEXT,))
     if fraction is not None or exponent:
-        return value, ("DOUBLE",) if _fits_double(value) else (TEXT,)
+        return ParsedNumber(value, ("DOUBLE",) if _fits_double(value) else (TEXT,))
     if -LARGEST_EXACT <= value <= LARGEST_EXACT:
-        return value, ("BIGINT",)
-    return value, ("BIGINT", LONG) if -(2**63) <= value < 2**63 else (TEXT,)
+        return ParsedNumber(value, ("BIGINT",))
+    return ParsedNumber(value, ("BIGINT", LONG) if -(2**63) <= value < 2**63 else (TEXT,))
 
 
 def _is_code(found: re.Match[str]) -> bool:
@@ -81,6 +90,7 @@ def _fits_double(value: Decimal) -> bool:
     if Decimal(repr(double)) == value:
         return True
     digits = len(value.as_tuple().digits)
-    return (digits <= 17 and 0 < abs(double) < LARGEST_PRINTED) or (
-        digits > 17 and Decimal(f"{double:.{digits - 1}e}") == value
-    )
+    if digits <= 17:
+        return 0 < abs(double) < LARGEST_PRINTED
+    # NumPy prints a double with more digits than it needs.
+    return Decimal(f"{double:.{digits - 1}e}") == value

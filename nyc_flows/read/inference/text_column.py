@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,32 +44,41 @@ _GLANCE = 16
 
 
 def arrow_type(type_: str) -> pa.DataType:
-    """No text fits a nested type, so that is the null type."""
+    """Arrow's form of a stored type. For a nested type, which no text fits, it is the null type."""
     digits = decimal_digits(type_)
     return pa.decimal128(sum(digits), digits[1]) if digits else _ARROW_TYPES.get(type_, pa.null())
 
 
 def without_texts(array: pa.Array, nulls: Sequence[str]) -> pa.Array:
+    """The array with null in place of each text in `nulls`."""
     is_null = pc.is_in(array, pa.array(nulls, array.type))
     return pc.if_else(is_null, None, array) if pc.any(is_null).as_py() else array
 
 
+class _PlainValues(NamedTuple):
+    kind: str
+    values: pa.Array
+
+
 @dataclass(frozen=True)
 class TextColumn:
+    """One column of a batch of rows, as text."""
+
     array: pa.Array
     spelling: ValueSpelling
     declared: str | None
 
     def kinds(self, known: Collection[str]) -> dict[str, int]:
-        """The kinds that are not `known`, each with the first row that has it. Nothing counts after plain text."""
+        """Each kind that is not `known`, with the first row that has it. The search ends at the first plain text."""
         if self.array.null_count == len(self.array) or TEXT in known:
             return {}
         if self._plain:
-            kind, values = self._plain
-            found = (kind, MISSING) if values.null_count > self.array.null_count else (kind,)
+            has_missing_words = self._plain.values.null_count > self.array.null_count
+            found = (self._plain.kind, MISSING) if has_missing_words else (self._plain.kind,)
             return {kind: self._first_row(kind) for kind in found if kind not in known}
         if self._days_and_clocks:
-            shown = {"TIMESTAMP" if k == "DATE" else k: row for k, row in self._days_and_clocks[0].kinds(()).items()}
+            days, _ = self._days_and_clocks
+            shown = {"TIMESTAMP" if kind == "DATE" else kind: row for kind, row in days.kinds(()).items()}
             return {kind: row for kind, row in shown.items() if kind not in known}
         codes: dict[str, int] = {}
         for code, (kinds, _) in enumerate(self._parsed if self.declared else self._parsed_until_text):
@@ -87,10 +96,10 @@ class TextColumn:
         if self.array.null_count == len(self.array):
             return pa.nulls(len(self.array), wanted), []
         with suppress(pa.ArrowInvalid):
-            if self._plain and self._plain[0] in ("BIGINT", "DOUBLE") and decimal_digits(target.type):
+            if self._plain and self._plain.kind in ("BIGINT", "DOUBLE") and decimal_digits(target.type):
                 return self._bare.cast(wanted), []
-            if self._plain and _casts_safely(self._plain[0], target.type):
-                return self._plain[1].cast(wanted), []
+            if self._plain and _casts_safely(self._plain.kind, target.type):
+                return self._plain.values.cast(wanted), []
         if not self._plain and self._days_and_clocks and target.type in ("TIMESTAMP", ZONED):
             days, clocks = self._days_and_clocks
             return pc.add(days.values(target)[0], clocks), []
@@ -110,23 +119,24 @@ class TextColumn:
         return pa.array(values, arrow_type(target.type)).take(codes), rows
 
     @cached_property
-    def _plain(self) -> tuple[str, pa.Array] | None:
+    def _plain(self) -> _PlainValues | None:
         """The kind and the values, if every text is the plain spelling of one kind or a word for no value."""
         texts = self._bare
         glance = texts.drop_null()[:_GLANCE]
         for kind, pattern in _PLAIN.items():
             if self._may_be(kind) and _all_match(glance, pattern) and _all_match(texts, pattern):
                 with suppress(pa.ArrowInvalid):
-                    return kind, texts.cast(_ARROW_TYPES[kind])
+                    return _PlainValues(kind, texts.cast(_ARROW_TYPES[kind]))
         return None
 
     @cached_property
     def _days_and_clocks(self) -> tuple["TextColumn", pa.Array] | None:
+        """The days and the times of day apart, if every text is a timestamp. Days repeat, so few must be parsed."""
         is_likely = self.spelling.reads_iso and split_clocks(self.array[:_GLANCE])
         if not is_likely or not (parts := split_clocks(self.array)):
             return None
         days = TextColumn(parts[0], self.spelling, self.declared)
-        return (days, parts[1]) if all(kinds[0] == "DATE" for kinds, _ in days._parsed_until_text) else None
+        return (days, parts[1]) if all(parsed.kind == "DATE" for parsed in days._parsed_until_text) else None
 
     @cached_property
     def _bare(self) -> pa.Array:
@@ -159,7 +169,7 @@ class TextColumn:
         found = []
         for text in self._encoded.dictionary.to_pylist():
             found.append(parse(text, self.spelling, self.declared))
-            if found[-1][0] == (TEXT,):
+            if found[-1].kind == TEXT:
                 break
         return found
 

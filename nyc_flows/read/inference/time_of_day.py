@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _TIMESTAMP = (
-    r"^(?P<day>[0-9A-Za-z./-]{6,30}) (?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
+    r"^(?P<day>[0-9A-Za-z./-]{6,30}|\d{4} [A-Za-z]{3} \d\d?) "
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
     r"(?: (?P<half>[AP])M)?$"
 )
 

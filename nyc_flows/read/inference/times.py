@@ -16,11 +16,13 @@ _DAYS = [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?|[A-Za-z]{3})\2(?P<day>\d\d?)",
+        r"(?P<year>\d{4}) (?P<month>[A-Za-z]{3,9}) (?P<day>\d\d?)",
         r"(?P<day>\d\d?)\.?[- /](?P<month>[A-Za-z]{3,9})\.?,?[- /](?P<year>\d{4})",
         r"(?P<month>[A-Za-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
     )
 ]
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", re.ASCII)
+_COMPACT = re.compile(r"\d{8}(?:T\d{6}Z?)?", re.ASCII)
 _CLOCK = re.compile(
     r"(\d\d?)(:\d\d(?::\d\d(?:\.\d{1,6})?)?)0* ?(?:([AP])M)? ?(?:(Z|UTC|GMT)|([-+]\d\d(?::?\d\d)?))?",
     re.ASCII | re.IGNORECASE,
@@ -28,29 +30,53 @@ _CLOCK = re.compile(
 
 
 class ParsedTime(NamedTuple):
+    """A date or a timestamp, under each order of day and month."""
+
     kinds: tuple[str, ...]
     value: datetime
     """In UTC if the text has a zone. With the month first if it could be either."""
     day_first: datetime
 
 
+class _ParsedDay(NamedTuple):
+    month_first: date
+    day_first: date
+    order: tuple[str, ...] = ()
+    """What the text shows about the order of day and month."""
+
+
 def read_time(text: str, formats: tuple[str, ...]) -> ParsedTime | None:
-    """`formats` come first, and settle the order of day and month for the other spellings too."""
+    """Reads a date or a timestamp. `formats` are tried first, and settle the order of day and month for the rest."""
     for format_ in formats:
         with suppress(ValueError, OverflowError):
             value = datetime.strptime(text, format_)
             return _moment(value, value, has_clock=bool(re.search("%[HITX]", format_)))
     parts = _PARTS.fullmatch(text)
-    days = parts and _read_day(parts[1], formats)
-    if not parts or not days or (clock := _read_clock(parts[2] or "0:00")) is None:
+    if not parts:
         return None
+    day, clock = _read_day(parts[1], formats), _read_clock(parts[2] or "0:00")
+    if day is None or clock is None:
+        return None
+    month_first, day_first = datetime.combine(day.month_first, clock), datetime.combine(day.day_first, clock)
     try:
-        return _moment(datetime.combine(days[0], clock), datetime.combine(days[1], clock), bool(parts[2]), days[2])
+        return _moment(month_first, day_first, has_clock=bool(parts[2]), order=day.order)
     except OverflowError:
         return None
 
 
+def read_compact_time(text: str) -> ParsedTime | None:
+    """Reads 20090101 or 20090101T120000. Only a declared type shows that the first is not a number."""
+    if not _COMPACT.fullmatch(text):
+        return None
+    try:
+        value = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return _moment(value, value, has_clock="T" in text)
+
+
 def puts_day_first(format_: str) -> bool:
+    """Whether a strftime format has the day before the month."""
     return bool(re.search("%d.*%m", format_))
 
 
@@ -61,33 +87,31 @@ def _moment(value: datetime, day_first: datetime, has_clock: bool, order: tuple[
 
 
 @lru_cache(maxsize=1 << 14)
-def _read_day(text: str, formats: tuple[str, ...]) -> tuple[date, date, tuple[str, ...]] | None:
-    """The day if the month comes first, the day if it comes second, and what the text shows about that."""
+def _read_day(text: str, formats: tuple[str, ...]) -> _ParsedDay | None:
     for format_ in formats:
         with suppress(ValueError):
             day = datetime.strptime(text, format_).date()
-            return day, day, ()
+            return _ParsedDay(day, day)
     if found := _YEAR_LAST.fullmatch(text):
         return _read_year_last(int(found[1]), int(found[3]), int(found[4]), formats)
     for pattern in _DAYS:
         if found := pattern.fullmatch(text):
             month = int(found["month"]) if found["month"].isdigit() else _MONTH_NUMBERS.get(found["month"].lower(), 0)
             valid = _date(int(found["year"]), month, int(found["day"]))
-            return (valid, valid, ()) if valid else None
+            return _ParsedDay(valid, valid) if valid else None
     return None
 
 
-def _read_year_last(
-    first: int, second: int, year: int, formats: tuple[str, ...]
-) -> tuple[date, date, tuple[str, ...]] | None:
+def _read_year_last(first: int, second: int, year: int, formats: tuple[str, ...]) -> _ParsedDay | None:
     month_first, day_first = _date(year, first, second), _date(year, second, first)
     if ordered := [format_ for format_ in formats if re.search("%[dm].*%[dm].*%[Yy]", format_)]:
         day = day_first if puts_day_first(ordered[0]) else month_first
-        return (day, day, ()) if day else None
+        return _ParsedDay(day, day) if day else None
     if month_first and day_first:
-        return month_first, day_first, () if first == second else (EITHER_ORDER,)
-    day = month_first or day_first
-    return (day, day, (MONTH_FIRST if month_first else DAY_FIRST,)) if day else None
+        return _ParsedDay(month_first, day_first, () if first == second else (EITHER_ORDER,))
+    if month_first:
+        return _ParsedDay(month_first, month_first, (MONTH_FIRST,))
+    return _ParsedDay(day_first, day_first, (DAY_FIRST,)) if day_first else None
 
 
 def _date(year: int, month: int, day: int) -> date | None:

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from decimal import Context, Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from nyc_flows.read.inference.kinds import MISSING, TEXT, ZONED, StoredColumn, decimal_digits, family_of
 from nyc_flows.read.inference.numbers import read_number
-from nyc_flows.read.inference.times import ParsedTime, puts_day_first, read_time
+from nyc_flows.read.inference.times import ParsedTime, puts_day_first, read_compact_time, read_time
 
 MISSING_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 
@@ -17,8 +17,19 @@ _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INTEGER": 31, "BIGINT": 63}
 _LARGEST = {"FLOAT": 3.4028234e38, "DOUBLE": math.inf}
 _EXACT = Context(prec=80)
 
-ParsedText = tuple[tuple[str, ...], Any]
-"""A text's kinds, and its value where it is not plain text."""
+
+class ParsedText(NamedTuple):
+    """What one text holds."""
+
+    kinds: tuple[str, ...]
+    """Its kind, and then any marks, such as that the day comes first."""
+    value: Any = None
+    """None for plain text and for a word that means no value."""
+
+    @property
+    def kind(self) -> str:
+        """The type that it has, or MISSING."""
+        return self.kinds[0]
 
 
 class MisfitError(Exception):
@@ -40,24 +51,25 @@ class ValueSpelling:
 
 
 def parse(text: str, spelling: ValueSpelling, declared: str | None) -> ParsedText:
+    """Reads one text. A `declared` type admits more spellings, such as `y` for a boolean or 20090101 for a date."""
     text = text.strip()
     word = text.lower()
     if word in MISSING_WORDS:
-        return (MISSING,), None
+        return ParsedText((MISSING,))
     if word in ("true", "false") or (declared == "BOOLEAN" and word in _TRUTHS):
-        return ("BOOLEAN",), _TRUTHS[word]
+        return ParsedText(("BOOLEAN",), _TRUTHS[word])
     wants_time = declared in ("DATE", "TIMESTAMP", ZONED)
     if not wants_time and ":" not in text and (number := read_number(text, spelling.marks)):
-        return number[1], number[0]
-    if moment := read_time(text, spelling.formats):
-        return moment.kinds, moment
-    return (TEXT,), None
+        return ParsedText(number.kinds, number.value)
+    if moment := read_time(text, spelling.formats) or (read_compact_time(text) if wants_time else None):
+        return ParsedText(moment.kinds, moment)
+    return ParsedText((TEXT,))
 
 
 def fit(parsed: ParsedText, target: StoredColumn) -> Any:
     """The value as the type holds it. Raises MisfitError where that would change it."""
-    kinds, value = parsed
-    if kinds[0] == MISSING:
+    value = parsed.value
+    if parsed.kind == MISSING:
         return None
     if isinstance(value, ParsedTime) and family_of(target.type) == "time":
         return _fit_moment(value.day_first if target.day_first else value.value, target.type)

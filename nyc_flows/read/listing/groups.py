@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from nyc_flows.read.listing.keys import month_of
-from nyc_flows.read.listing.source import ListedObject
+from nyc_flows.read.listing.objects import ListedObject
 
 SMALL_BYTES = 4 << 20
 FEW_OBJECTS = 8
@@ -22,18 +22,24 @@ class ObjectGroup:
 
     @property
     def key(self) -> str:
+        """The first object's key, which is also the slice's."""
         return self.objects[0].key
 
     @property
     def month(self) -> str | None:
+        """The month that all of the keys spell."""
         return month_of(self.key)
 
 
 def group_objects(objects: Iterable[ListedObject]) -> list[ObjectGroup]:
+    """Gives each object a group of its own, except where a month has many small ones."""
     alone: list[ListedObject] = []
     small: dict[str | None, list[ListedObject]] = defaultdict(list)
     for listed in sorted(objects):
-        (small[month_of(listed.key)] if listed.size < SMALL_BYTES else alone).append(listed)
+        if listed.size < SMALL_BYTES:
+            small[month_of(listed.key)].append(listed)
+        else:
+            alone.append(listed)
     groups: list[ObjectGroup] = []
     for of_month in small.values():
         if len(of_month) <= FEW_OBJECTS:

@@ -12,6 +12,8 @@ from nyc_flows.write.files.names import is_ours
 
 @dataclass(frozen=True)
 class OwnFiles:
+    """Holds a key if the store or an export made from the connector's table wrote it."""
+
     root: str
     store: str | None
     """Only if it lies inside the connection."""
@@ -25,6 +27,7 @@ class OwnFiles:
 
 
 def own_files(project: Project, read: Read) -> OwnFiles:
+    """The files that `read` must leave alone."""
     exports = []
     for component in map(project.components.get, project.downstream([read.ref])):
         if isinstance(component, Write) and not component.spec.table:

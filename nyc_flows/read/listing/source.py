@@ -1,14 +1,15 @@
 """The objects that a read connector takes, in a bucket, a folder or on a web server."""
 
 import os
+import re
 import tempfile
 import uuid
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from nyc_flows.connections.folder import Folder
 from nyc_flows.connections.folder_listing import explain_dangling_link
@@ -17,16 +18,11 @@ from nyc_flows.connections.objects import Entry, Objects
 from nyc_flows.connections.open import open_objects
 from nyc_flows.connections.s3 import Bucket
 from nyc_flows.model.errors import ConflictError, FlowsError, TransientError, suggest
-from nyc_flows.read.listing.keys import (
-    compression_of,
-    could_match_below,
-    format_of,
-    is_hidden,
-    key_pattern,
-    month_number,
-    template_keys,
-    this_month,
-)
+from nyc_flows.read.listing.keys import month_number, template_keys, this_month
+from nyc_flows.read.listing.objects import FetchedObject, ListedObject
+from nyc_flows.read.listing.patterns import could_match_below, is_hidden, key_pattern
+from nyc_flows.read.listing.suffixes import compression_of, format_of
+from nyc_flows.read.listing.table_formats import resolve_tables
 from nyc_flows.spec.connections import ConnectionSpec, FolderConnection, HttpConnection
 from nyc_flows.spec.read import ReadSpec
 
@@ -42,21 +38,10 @@ class EmptiedObjectError(FlowsError):
     quotes_data = False
 
 
-class ListedObject(NamedTuple):
-    """An object at one version."""
-
-    key: str
-    size: int
-    version: str
-
-
-class FetchedObject(NamedTuple):
-    key: str
-    path: Path
-
-
 @dataclass(frozen=True)
 class ObjectSource:
+    """Lists and fetches the objects of one read connector."""
+
     connection: ConnectionSpec
     spec: ReadSpec
     own: Container[str] = ()
@@ -67,31 +52,32 @@ class ObjectSource:
     def listing(self, loaded: Collection[str] = ()) -> list[ListedObject]:
         """The wanted objects, by key. One of the `loaded` keys that now has zero bytes is an error."""
         place = self._place
-        found, others = (self._published(place, loaded), []) if isinstance(place, WebServer) else self._matching(place)
-        if emptied := [entry.key for entry in found if entry.key in loaded and _is_empty(place, entry)]:
+        if isinstance(place, WebServer):
+            entries = self._published(place, loaded)
+            found = [ListedObject(entry.key, entry.size, entry.version) for entry in entries]
+        else:
+            self._require_folder()
+            prefix, _ = self._pattern
+            entries = self._entries(place, prefix)
+            found = resolve_tables(place, self.spec, prefix, entries, self.takes)
+        empty = {listed.key for listed in found if _is_empty(place, listed)}
+        if emptied := empty.intersection(loaded):
             raise EmptiedObjectError(
-                f"{place.url(emptied[0])} was loaded before and now has zero bytes, as after a failed copy. The table "
-                "keeps its rows. Restore the object or delete it, or run once with --allow-deletions."
+                f"{place.url(min(emptied))} was loaded before and now has zero bytes, as after a failed copy. The "
+                "table keeps its rows. Restore the object or delete it, or run once with --allow-deletions."
             )
-        found = [entry for entry in found if not _is_empty(place, entry)]
+        found = [listed for listed in found if listed.key not in empty]
         if not found and not self.spec.allow_empty:
-            pattern = getattr(self.spec, self.spec.source)
-            raise FlowsError(
-                f"No object with data in {place.url('')} fits {self.spec.source}: '{pattern}'."
-                f"{suggest(pattern, others[:200])} If there may be none, set allow_empty: true."
-            )
-        if garbled := [entry.key for entry in found if not _is_text(entry.key)]:
+            raise self._nothing_fits(entries)
+        if garbled := [listed.key for listed in found if not _is_text(listed.key)]:
             raise FlowsError(f"The name of the file {os.fsencode(place.url(garbled[0]))!r} is not UTF-8. Rename it.")
-        return [ListedObject(*entry[:3]) for entry in found]
+        return found
 
-    def taken(self, keys: Iterable[str]) -> set[str]:
-        """Those of `keys` that the connector would read if they existed."""
-        prefix, pattern = key_pattern(self.spec)
-        return {
-            key
-            for key in keys
-            if key.startswith(prefix) and pattern.fullmatch(key) and not is_hidden(key, prefix) and key not in self.own
-        }
+    def takes(self, key: str) -> bool:
+        """Whether the connector would read an object with this key."""
+        prefix, pattern = self._pattern
+        fits = key.startswith(prefix) and pattern.fullmatch(key) is not None
+        return fits and not is_hidden(key, prefix) and key not in self.own
 
     @contextmanager
     def fetched(self, objects: Sequence[ListedObject]) -> Iterator[list[FetchedObject]]:
@@ -100,7 +86,7 @@ class ObjectSource:
         with tempfile.TemporaryDirectory(prefix="nyc-flows-") as scratch:
 
             def fetch(listed: ListedObject) -> FetchedObject:
-                return FetchedObject(listed.key, place.fetch(listed.key, Path(scratch)))
+                return FetchedObject(listed.key, place.fetch(listed.key, Path(scratch)), listed.delta)
 
             try:
                 with ThreadPoolExecutor(_DOWNLOADS) as pool:
@@ -110,7 +96,7 @@ class ObjectSource:
             except TransientError:
                 raise
             except FlowsError:
-                # An object that was being written explains a fault in reading it.
+                # An object that was being written explains an error in reading it.
                 self._confirm(objects)
                 raise
         self._confirm(objects)
@@ -123,9 +109,10 @@ class ObjectSource:
 
     def _start(self, listed: ListedObject, scratch: Path) -> FetchedObject:
         place, key = self._place, listed.key
-        is_plain = format_of(key, self.spec) != "parquet" and not compression_of(key) and self.spec.encoding == "utf-8"
-        if not (isinstance(place, Bucket | WebServer) and is_plain and listed.size > _START_BYTES):
-            return FetchedObject(key, place.fetch(key, scratch))
+        has_plain_lines = format_of(key, self.spec) in ("csv", "jsonl") and not compression_of(key)
+        can_be_cut = has_plain_lines and self.spec.encoding == "utf-8" and not listed.delta
+        if not (isinstance(place, Bucket | WebServer) and can_be_cut and listed.size > _START_BYTES):
+            return FetchedObject(key, place.fetch(key, scratch), listed.delta)
         data, path = place.read_start(key, _START_BYTES), scratch / uuid.uuid4().hex
         path.write_bytes(data[: data.rfind(b"\n") + 1] or data)
         return FetchedObject(key, path)
@@ -135,22 +122,32 @@ class ObjectSource:
         connection = self.connection
         return WebServer(connection) if isinstance(connection, HttpConnection) else open_objects(connection)
 
-    def _matching(self, place: Objects) -> tuple[list[Entry], list[str]]:
-        """The objects that the pattern takes, and the keys that it leaves."""
+    @cached_property
+    def _pattern(self) -> tuple[str, re.Pattern[str]]:
+        return key_pattern(self.spec)
+
+    def _require_folder(self) -> None:
         if isinstance(self.connection, FolderConnection) and not self.connection.path.is_dir():
             missing = f"The folder {self.connection.path} of '{self.spec.connection}' does not exist."
             raise FlowsError(explain_dangling_link(self.connection.unresolved_path) or missing)
-        prefix, pattern = key_pattern(self.spec)
-        entries = [entry for entry in self._entries(place, prefix) if not is_hidden(entry.key, prefix)]
-        wanted = [entry for entry in entries if pattern.fullmatch(entry.key) and entry.key not in self.own]
-        return wanted, [entry.key for entry in entries if entry.size and _is_text(entry.key)]
+
+    def _nothing_fits(self, entries: Sequence[Entry]) -> FlowsError:
+        prefix, _ = self._pattern
+        others = [
+            entry.key for entry in entries if entry.size and _is_text(entry.key) and not is_hidden(entry.key, prefix)
+        ]
+        written = getattr(self.spec, self.spec.source)
+        return FlowsError(
+            f"No object with data in {self._place.url('')} fits {self.spec.source}: '{written}'."
+            f"{suggest(written, others[:200])} If there may be none, set allow_empty: true."
+        )
 
     def _entries(self, place: Objects, prefix: str) -> list[Entry]:
         """Raises for a dangling link or an unreadable folder only if it could stand for a wanted object."""
         if not isinstance(place, Folder):
             return place.entries(prefix)
         listing = place.listing(prefix)
-        pattern_prefix, pattern = key_pattern(self.spec)
+        pattern_prefix, pattern = self._pattern
         for path in listing.unreadable:
             could_be_wanted = not path.key or pattern.fullmatch(path.key) or could_match_below(self.spec, path.key)
             if could_be_wanted and not is_hidden(path.key, pattern_prefix):
@@ -188,13 +185,13 @@ class ObjectSource:
             entries = self._entries(place, os.path.commonprefix(keys))  # noqa: RUF071
         present = {entry[:3] for entry in entries}
         for listed in objects:
-            if listed not in present:
+            if listed[:3] not in present:
                 raise ConflictError(f"{place.url(listed.key)} changed while it was read.")
 
 
-def _is_empty(place: Objects | WebServer, entry: Entry) -> bool:
+def _is_empty(place: Objects | WebServer, listed: ListedObject) -> bool:
     """A web server need not state a file's size, which is then listed as zero."""
-    return not entry.size and not (isinstance(place, WebServer) and place.read_start(entry.key, 1))
+    return not listed.size and not (isinstance(place, WebServer) and place.read_start(listed.key, 1))
 
 
 def _is_text(key: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a sync has to do: the slices that the listing calls for, set against those that the table has."""
+"""Compares the slices that a listing calls for with those that the table has."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content, Slice
 from nyc_flows.read.listing.groups import ObjectGroup, group_objects
 from nyc_flows.read.listing.keys import month_of
-from nyc_flows.read.listing.source import ListedObject
+from nyc_flows.read.listing.objects import ListedObject
 from nyc_flows.read.settings import SETTINGS_CHANGED
 from nyc_flows.read.slices.deletions import MassDeletion
 from nyc_flows.read.slices.origin import objects_of, stamp_of
@@ -17,7 +17,10 @@ from nyc_flows.read.slices.origin import objects_of, stamp_of
 
 @dataclass(frozen=True)
 class ListingChanges:
+    """A listing beside the table that was made from the last one."""
+
     parsing: str
+    """A digest of the settings that decide an object's rows."""
     listing: list[ListedObject]
     previous: Content | None
     months: frozenset[str] | None
@@ -43,8 +46,12 @@ class ListingChanges:
     @cached_property
     def kept(self) -> dict[str, Slice]:
         """By stamp, the table's slices whose objects and settings still stand."""
-        slices = {stamp_of(part): part for part in self._slices if not (self.keeps_order and part.reordered)}
-        return {s: part for s, part in slices.items() if s in self.groups and not (self.full and self.covers(part.key))}
+        kept = {}
+        for part in self._slices:
+            is_redone = (self.full and self.covers(part.key)) or (self.keeps_order and part.reordered)
+            if stamp_of(part) in self.groups and not is_redone:
+                kept[stamp_of(part)] = part
+        return kept
 
     @property
     def borrows_columns(self) -> bool:
@@ -53,6 +60,7 @@ class ListingChanges:
 
     @property
     def is_empty(self) -> bool:
+        """Whether a sync would leave every slice as it is."""
         is_same = len(self.kept) == len(self.groups) == len(self._slices)
         return self.previous is not None and is_same and not self.borrows_columns
 
@@ -62,9 +70,11 @@ class ListingChanges:
         return replace(self, months=self.months | months) if months and self.months is not None else self
 
     def covers(self, key: str) -> bool:
+        """Whether this sync takes the object as it is now, and not as it was last seen."""
         return self.months is None or (month := month_of(key)) is None or month in self.months
 
     def reasons(self) -> tuple[str, ...]:
+        """Why the table is out of date, for the user."""
         if self.previous is None:
             return ("never built",)
         if self.full:

@@ -3,44 +3,52 @@
 from dataclasses import dataclass
 
 from nyc_flows.model.digest import digest
-from nyc_flows.model.manifest import DataFile, ParsedColumn, ParsedObjects, Slice
+from nyc_flows.model.manifest import DataFile, JsonKeys, ParsedColumn, ParsedObjects, Slice
 from nyc_flows.read.inference.kinds import ColumnFindings, Findings, StoredColumn
 from nyc_flows.read.listing.groups import ObjectGroup
-from nyc_flows.read.listing.source import ListedObject
+from nyc_flows.read.listing.objects import ListedObject
 
 
 @dataclass(frozen=True)
 class SliceOrigin:
+    """A slice's `ParsedObjects`, in the form that the code works with."""
+
     stamp: str
     """A digest of the settings and of the objects' versions."""
     group: ObjectGroup
-    findings: Findings
-    headers: list[tuple[str, list[str]]]
-    """Each set of lower-case names, after the first object that has it."""
-    targets: dict[str, StoredColumn]
-    notes: list[str]
     rows: tuple[int, ...]
+    """How many rows each object of the group gave."""
+    findings: Findings
+    json_keys: JsonKeys
+    headers: dict[str, tuple[str, ...]]
+    """Each list of lower-case column names, by the first object that has it."""
+    targets: dict[str, StoredColumn]
+    """How the slice's files hold each column."""
+    notes: tuple[str, ...]
 
     def slice(self, files: tuple[DataFile, ...], rejects: tuple[DataFile, ...]) -> Slice:
-        keys, sizes, versions = zip(*self.group.objects, strict=True)
-        objects = ParsedObjects(
+        """The slice that has these files and this origin."""
+        objects = self.group.objects
+        noted = ParsedObjects(
             stamp=self.stamp,
-            keys=keys,
-            sizes=sizes,
-            versions=versions,
+            keys=tuple(listed.key for listed in objects),
+            sizes=tuple(listed.size for listed in objects),
+            versions=tuple(listed.version for listed in objects),
             rows=self.rows,
+            delta_files={listed.key: listed.delta for listed in objects if listed.delta},
+            json_keys=self.json_keys,
             findings=dict(self.findings.values()),
-            headers={key: tuple(names) for key, names in self.headers} if len(self.headers) > 1 else {},
+            headers=self.headers if len(self.headers) > 1 else {},
             columns=tuple(ParsedColumn(**target._asdict()) for target in self.targets.values()),
-            notes=tuple(self.notes),
+            notes=self.notes,
         )
         return Slice(
             key=self.group.key,
-            recipe=digest(self.stamp, self.targets),
+            recipe=digest(self.stamp, self.targets, self.json_keys.columns),
             files=files,
             rejected=sum(file.rows for file in rejects),
             rejects=rejects,
-            objects=objects,
+            objects=noted,
         )
 
 
@@ -52,13 +60,14 @@ def origin_of(part: Slice) -> SliceOrigin:
     return SliceOrigin(
         stamp=noted.stamp,
         group=ObjectGroup(objects_of(part)),
+        rows=noted.rows,
         findings=findings,
-        headers=[(key, list(names)) for key, names in noted.headers.items()] or [(part.key, list(findings))],
+        json_keys=noted.json_keys,
+        headers=noted.headers or ({part.key: tuple(findings)} if findings else {}),
         targets={
             column.name.lower(): StoredColumn(column.name, column.type, column.day_first) for column in noted.columns
         },
-        notes=list(noted.notes),
-        rows=noted.rows,
+        notes=noted.notes,
     )
 
 
@@ -70,4 +79,6 @@ def stamp_of(part: Slice) -> str:
 def objects_of(part: Slice) -> tuple[ListedObject, ...]:
     """The objects that a slice was parsed from. A slice from the time when the connector read a database has none."""
     noted = part.objects
-    return tuple(map(ListedObject, noted.keys, noted.sizes, noted.versions)) if noted else ()
+    if not noted:
+        return ()
+    return tuple(map(ListedObject, noted.keys, noted.sizes, noted.versions, map(noted.delta_files.get, noted.keys)))

@@ -1,7 +1,7 @@
-"""The work on slices, for an engine to run."""
+"""The tasks that make a read connector's slices, for an engine to run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,9 @@ from nyc_flows.engines.batches import batches
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.engine import Engine
 from nyc_flows.model.errors import FlowsError
-from nyc_flows.model.manifest import Slice
+from nyc_flows.model.manifest import JsonKeys, Slice
 from nyc_flows.model.schema import Column, select_as
+from nyc_flows.read.inference.json_keys import JsonKeyNamer
 from nyc_flows.read.inference.kinds import Findings, StoredColumn, unite
 from nyc_flows.read.listing.groups import ObjectGroup
 from nyc_flows.read.listing.source import ObjectSource
@@ -25,7 +26,7 @@ _BYTES_PER_ROW = 50
 
 
 @dataclass(frozen=True)
-class _TaskContext:
+class _TaskResources:
     staging: Staging
     duck: Duck
     connection: "DuckDBPyConnection"
@@ -38,30 +39,43 @@ class ParseTask:
     source: ObjectSource
     group: ObjectGroup
     stamp: str
-    known: Findings
-    """What an earlier reading found in these very objects."""
+    json_keys: JsonKeys
+    """Those that the table is known to have."""
+    known: Findings = field(default_factory=dict)
+    """What an earlier parse found in these very objects."""
 
     @property
     def rows(self) -> int:
+        """A guess at the number of rows, by which tasks are batched."""
         return sum(listed.size for listed in self.group.objects) // _BYTES_PER_ROW
 
-    def run(self, context: _TaskContext, others: Findings) -> Slice:
+    def run(self, resources: _TaskResources, others: Findings) -> Slice:
+        """Makes the slice. `others` is what the table's other slices hold."""
+        from nyc_flows.read.formats.any_format import read_objects
         from nyc_flows.read.inference.converter import RowConverter
-        from nyc_flows.read.slices.writer import SliceWriter, convert_files
+        from nyc_flows.read.slices.writer import SliceWriter
 
-        converter = RowConverter(self.source.spec, others, unite([self.known]))
-        writer = SliceWriter(context.staging.store, context.staging.table, context.connection, converter)
+        converter = RowConverter(self.source.spec, others, unite([self.known]), JsonKeyNamer(self.json_keys))
+        writer = SliceWriter(resources.staging.store, resources.staging.table, resources.connection, converter)
         try:
             with self.source.fetched(self.group.objects) as files:
-                rows, rejects = writer.write(lambda: convert_files(files, converter, context.duck))
+                written = writer.write(lambda: read_objects(files, converter, resources.duck))
         except OSError as error:
             raise FlowsError(f"Cannot load {self.group.key}: {error.strerror or error}.") from None
-        notes = [f"The header of {key} is below {n} line(s) of title, left out." for n, key in converter.titles.items()]
-        counts = tuple(writer.rows_by_object[listed.key] for listed in self.group.objects)
-        headers = list(converter.headers.values())
-        return SliceOrigin(self.stamp, self.group, converter.findings, headers, converter.targets, notes, counts).slice(
-            rows, rejects
+        origin = SliceOrigin(
+            stamp=self.stamp,
+            group=self.group,
+            rows=tuple(written.rows_by_object.get(listed.key, 0) for listed in self.group.objects),
+            findings=converter.findings,
+            json_keys=converter.json_keys.keys,
+            headers={key: columns for columns, key in converter.headers.items()},
+            targets=converter.targets,
+            notes=tuple(
+                f"The header of {key} is below {lines} line(s) of title, left out."
+                for lines, key in converter.titles.items()
+            ),
         )
+        return origin.slice(written.files, written.rejects)
 
 
 @dataclass(frozen=True)
@@ -73,15 +87,17 @@ class RecastTask:
 
     @property
     def rows(self) -> int:
+        """The number of rows, by which tasks are batched."""
         return self.part.rows
 
-    def run(self, context: _TaskContext, others: Findings) -> Slice:
-        origin, store, files = origin_of(self.part), context.staging.store, self.part.files
-        held = tuple(Column(*origin.targets[key][:2]) for key in self.targets)
-        wanted = tuple(Column(*target[:2]) for target in self.targets.values())
+    def run(self, resources: _TaskResources, others: Findings) -> Slice:
+        """Makes the slice."""
+        origin, store, files = origin_of(self.part), resources.staging.store, self.part.files
+        held = tuple(Column(origin.targets[key].name, origin.targets[key].type) for key in self.targets)
+        wanted = tuple(Column(target.name, target.type) for target in self.targets.values())
         if files:
-            with store.local(files) as paths, store.draft(context.staging.table) as draft:
-                files = draft.write(context.connection, select_as(wanted, scan(paths, held)))
+            with store.local(files) as paths, store.draft(resources.staging.table) as draft:
+                files = draft.write(resources.connection, select_as(wanted, scan(paths, held)))
         recast = replace(origin, targets=self.targets).slice(files, self.part.rejects)
         return recast.model_copy(update={"reordered": self.part.reordered})
 
@@ -89,16 +105,17 @@ class RecastTask:
 ReadTask = ParseTask | RecastTask
 
 
-def run_tasks(engine: Engine, staging: Staging, work: Sequence[ReadTask], others: Findings) -> list[Slice]:
-    """`others` is what the table's other slices hold."""
-    tasks = [partial(_run_batch, staging, batch, others) for batch in batches(work, lambda piece: piece.rows)]
-    return [part for parts in engine.run(tasks) for part in parts]
+def run_tasks(engine: Engine, staging: Staging, tasks: Sequence[ReadTask], others: Findings) -> list[Slice]:
+    """The slice of each task, noted in `staging`. `others` is what the table's other slices hold."""
+    calls = [partial(_run_batch, staging, batch, others) for batch in batches(tasks, lambda task: task.rows)]
+    return [part for parts in engine.run(calls) for part in parts]
 
 
-def _run_batch(staging: Staging, work: Sequence[ReadTask], others: Findings, duck: Duck) -> list[Slice]:
+def _run_batch(staging: Staging, tasks: Sequence[ReadTask], others: Findings, duck: Duck) -> list[Slice]:
     done = []
     with replace(duck, shares_cores=True).connect() as connection:
-        for piece in work:
-            done.append(staging.keep(piece.run(_TaskContext(staging, duck, connection), others)))
-            others = unite([others, origin_of(done[-1]).findings])
+        for task in tasks:
+            part = staging.keep(task.run(_TaskResources(staging, duck, connection), others))
+            others = unite([others, origin_of(part).findings])
+            done.append(part)
     return done

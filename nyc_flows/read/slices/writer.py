@@ -1,108 +1,108 @@
-"""Reads a slice's objects into one file of the store."""
+"""Writes a slice's rows and rejects to the store, as they are parsed."""
 
 import pickle
 import tempfile
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from itertools import chain, groupby
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
 
-from nyc_flows.engines.duck import Duck
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.model.manifest import REJECTS, DataFile
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import Column, Schema, no_rows, select_as
-from nyc_flows.read.formats.csv.reader import read_delimited
-from nyc_flows.read.formats.json.lines import read_jsonl
-from nyc_flows.read.inference.converter import RowConverter, TypedRows
+from nyc_flows.read.inference.converter import RowConverter
 from nyc_flows.read.inference.kinds import StoredColumn
-from nyc_flows.read.listing.keys import format_of
-from nyc_flows.read.listing.source import FetchedObject
+from nyc_flows.read.inference.rows import Batches, ReadAgainError, TypedRows
 from nyc_flows.store.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Files = tuple[DataFile, ...]
-Blocks = Generator[TypedRows, None, None]
-
-# When a type widens within this many blocks, starting again at once costs less than looking at the rest first.
-_EARLY_BLOCKS = 6
+# When a type widens within this many batches, starting again at once costs less than looking at the rest first.
+_EARLY_BATCHES = 6
 
 
-class _WidenedError(Exception):
-    """The rows written so far are in types that no longer hold."""
+@dataclass(frozen=True)
+class WrittenRows:
+    """The files of one slice."""
 
+    files: tuple[DataFile, ...]
+    rejects: tuple[DataFile, ...]
+    rows_by_object: Mapping[str, int]
 
-def convert_files(files: Sequence[FetchedObject], converter: RowConverter, duck: Duck) -> Blocks:
-    for format_, run in groupby(files, key=lambda file: format_of(file.key, converter.spec)):
-        if format_ == "parquet":
-            from nyc_flows.read.formats.parquet import read_parquet
-
-            yield from read_parquet(run, converter, duck)
-        else:
-            yield from (read_delimited if format_ == "csv" else read_jsonl)(run, converter)
+    @property
+    def rejected(self) -> int:
+        """The number of rejected rows."""
+        return sum(file.rows for file in self.rejects)
 
 
 @dataclass(frozen=True)
 class SliceWriter:
+    """Streams the rows that `converter` types into one file of `table`."""
+
     store: Store
     table: Ref
     connection: "DuckDBPyConnection"
     converter: RowConverter
-    rows_by_object: Counter[str] = field(default_factory=Counter)
 
-    def write(self, read: Callable[[], Blocks]) -> tuple[Files, Files]:
-        """The rows and the rejects. Types are taken from the first block, and `read` is called again if they widen."""
+    def write(self, read: Callable[[], Batches]) -> WrittenRows:
+        """Takes the types from the first batch, and calls `read` again if a later batch widens them."""
         while True:
-            with closing(read()) as blocks, tempfile.TemporaryFile() as rejects, suppress(_WidenedError):
-                return self._write_rows(blocks, rejects), self._write_rejects(rejects)
+            with closing(read()) as batches, tempfile.TemporaryFile() as rejects, suppress(ReadAgainError):
+                counts: Counter[str] = Counter()
+                files = self._write_rows(batches, rejects, counts)
+                return WrittenRows(files, self._write_rejects(rejects), counts)
 
-    def _write_rows(self, blocks: Iterator[TypedRows], rejects: IO[bytes]) -> Files:
-        self.rows_by_object.clear()
-        first = next(blocks, None)
+    def _write_rows(
+        self, batches: Iterator[TypedRows], rejects: IO[bytes], counts: Counter[str]
+    ) -> tuple[DataFile, ...]:
+        first = list(islice(batches, 1))
         targets = self.converter.targets
-        tables = self._tables(chain([first] if first else [], blocks), targets, rejects)
-        columns = tuple(Column(target.name, target.type) for target in targets.values())
-        if not columns:
-            if sum(map(len, tables)):
+
+        def tables() -> Iterator[pa.Table]:
+            for batch in self._while_types_hold(chain(first, batches), targets):
+                if batch.rejects:
+                    pickle.dump(batch.rejects, rejects)
+                counts.update(batch.objects)
+                yield batch.table
+
+        if not targets:
+            if sum(map(len, tables())):
                 raise FlowsError("The objects have rows but no columns. Check the connector's format.")
             return ()
-        return self._store(columns, tables, side=False)
+        return self._store(tuple(Column(target.name, target.type) for target in targets.values()), tables(), side=False)
 
-    def _tables(
-        self, blocks: Iterator[TypedRows], targets: dict[str, StoredColumn], rejects: IO[bytes]
-    ) -> Iterator[pa.Table]:
-        for count, (table, objects, rejected) in enumerate(blocks):
+    def _while_types_hold(self, batches: Iterator[TypedRows], targets: dict[str, StoredColumn]) -> Iterator[TypedRows]:
+        for count, batch in enumerate(batches):
             if self.converter.targets != targets:
-                if count > _EARLY_BLOCKS:
-                    deque(blocks, maxlen=0)
+                if count > _EARLY_BATCHES:
+                    # Learns from all the rest, so that one more pass is enough.
+                    deque(batches, maxlen=0)
                 break
-            if rejected:
-                pickle.dump(rejected, rejects)
-            self.rows_by_object.update(objects)
-            yield table
+            yield batch
         if self.converter.targets != targets:
-            raise _WidenedError
+            raise ReadAgainError
 
-    def _write_rejects(self, rejects: IO[bytes]) -> Files:
+    def _write_rejects(self, rejects: IO[bytes]) -> tuple[DataFile, ...]:
         size = rejects.tell()
         rejects.seek(0)
 
         def tables() -> Iterator[pa.Table]:
             while rejects.tell() < size:
-                yield pa.table(list(zip(*pickle.load(rejects), strict=True)), names=[c.name for c in REJECTS])
+                columns = list(zip(*pickle.load(rejects), strict=True))
+                yield pa.table(columns, names=[column.name for column in REJECTS])
 
         return self._store(REJECTS, tables(), side=True) if size else ()
 
-    def _store(self, columns: Schema, tables: Iterable[pa.Table], *, side: bool) -> Files:
+    def _store(self, columns: Schema, tables: Iterable[pa.Table], *, side: bool) -> tuple[DataFile, ...]:
         by_position = (Column(f"c{position}", column.type) for position, column in enumerate(columns))
         schema = self.connection.sql(no_rows(by_position)).to_arrow_table().schema
-        stream = _Stream(schema, [column.name.lower() for column in columns], tables)
+        stream = _TableStream(schema, [column.name.lower() for column in columns], tables)
         self.connection.register("parsed", stream)
         with self.store.draft(self.table, side=side) as draft:
             try:
@@ -119,7 +119,7 @@ class SliceWriter:
 
 
 @dataclass
-class _Stream:
+class _TableStream:
     """Tables for DuckDB to pull one at a time. Given a reader, it would let Arrow read ahead without bound."""
 
     schema: pa.Schema

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from nyc_flows.model.digest import digest
-from nyc_flows.model.manifest import Content, Slice
+from nyc_flows.model.manifest import Content, JsonKeys, Slice
 from nyc_flows.model.plan import Plan
 from nyc_flows.model.schema import Schema
 from nyc_flows.read.inference.drift import refuse_conflicts, table_columns, table_notes
-from nyc_flows.read.inference.kinds import Findings, casts_exactly, declared_types, targets_of, unite
+from nyc_flows.read.inference.json_keys import columns_for, unite_keys
+from nyc_flows.read.inference.kinds import Findings, StoredColumn, casts_exactly, declared_types, targets_of, unite
 from nyc_flows.read.listing.keys import month_of
+from nyc_flows.read.listing.objects import ListedObject
 from nyc_flows.read.listing.own_files import own_files
-from nyc_flows.read.listing.source import ListedObject, ObjectSource
+from nyc_flows.read.listing.source import ObjectSource
 from nyc_flows.read.settings import SETTINGS_CHANGED, parsing_digest
 from nyc_flows.read.slices.changes import ListingChanges
 from nyc_flows.read.slices.deletions import MassDeletion, count_removed, find_mass_deletion, guards_deletions
-from nyc_flows.read.slices.origin import SliceOrigin, origin_of, stamp_of
+from nyc_flows.read.slices.origin import SliceOrigin, objects_of, origin_of, stamp_of
 from nyc_flows.read.slices.tasks import ParseTask, ReadTask, RecastTask, run_tasks
 from nyc_flows.steps.read.step import ReadStep
 from nyc_flows.steps.step import ComputedTable
@@ -26,11 +28,13 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
 
     @cached_property
     def source(self) -> ObjectSource:
+        """The objects that the connector takes."""
         project, read = self.context.project, self.component
         connection = project.connection(read.spec.connection)
         return ObjectSource(connection, read.spec, own_files(project, read), accepts_unserved=self.context.options.full)
 
     def observe_source(self) -> ListingChanges:
+        """Lists the objects."""
         options = self.context.options
         slices = self.previous.slices if self.previous else ()
         loaded = {key for part in slices if part.objects for key in part.objects.keys}
@@ -48,6 +52,7 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
         )
 
     def plan_sync(self, observation: ListingChanges) -> Plan[ListingChanges]:
+        """Plans to parse each group of objects that has no slice. Raises if too much has surely vanished."""
         changes, source = observation, self.source_digest()
         if self.previous and changes.mass_deletion and changes.brings_nothing_new:
             changes.mass_deletion.refuse_unless_replaced(self.previous)
@@ -60,6 +65,7 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
         return Plan(goal=goal)
 
     def execute(self, plan: Plan[ListingChanges]) -> ComputedTable:
+        """Parses what has changed. Raises if the table would lose most of its rows to vanished objects."""
         assert plan.work
         changes, slices, computed = self._parse_until_types_agree(plan.work)
         content = self._content(changes, list(slices.values()))
@@ -72,6 +78,7 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
         return ComputedTable(content, computed, changes.reasons(), months, count_removed(self.previous, content.slices))
 
     def sample(self, rows: int) -> Content:
+        """The first rows of a few objects, from early to late."""
         from nyc_flows.read.slices.sample import sample_objects
 
         return sample_objects(self.source, self.component, self.staging.store, rows)
@@ -80,7 +87,11 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
         present = {listed.key for listed in listing}
         if loaded <= present or not guards_deletions(self.component.spec, self.context.options):
             return None
-        return find_mass_deletion(self.source.taken(loaded), present)
+        # A Delta table that is still there has removed its files on purpose.
+        tables = {listed.delta.table for listed in listing if listed.delta}
+        for part in self.previous.slices if self.previous else ():
+            present |= {old.key for old in objects_of(part) if old.delta and old.delta.table in tables}
+        return find_mass_deletion(set(filter(self.source.takes, loaded)), present)
 
     def _parse_until_types_agree(self, changes: ListingChanges) -> tuple[ListingChanges, dict[str, Slice], int]:
         """Parses what is new in the types known so far, then repairs the slices whose types turn out otherwise.
@@ -92,34 +103,49 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
         while True:
             known = staged | changes.kept | computed
             slices = {stamp: known[stamp] for stamp in changes.groups if stamp in known}
-            found = unite(origin_of(part).findings for part in slices.values())
-            unparsed = {stamp: group for stamp, group in changes.groups.items() if stamp not in slices}
-            work: list[ReadTask] = [ParseTask(self.source, group, stamp, {}) for stamp, group in unparsed.items()]
-            if not work:
-                refuse_conflicts(found, self.component.spec)
-                work = [repair for part in slices.values() if (repair := self._repair(part, found))]
-            if not work:
+            origins = [origin_of(part) for part in slices.values()]
+            found = unite(origin.findings for origin in origins)
+            json_keys = unite_keys(origin.json_keys for origin in origins)
+            tasks: Sequence[ReadTask] = [
+                ParseTask(self.source, group, stamp, json_keys)
+                for stamp, group in changes.groups.items()
+                if stamp not in slices
+            ]
+            tasks = tasks or self._repairs(list(slices.values()), origins, found, json_keys)
+            if not tasks:
                 return changes, slices, len(computed.keys() & slices.keys())
             # An object of a month that was to stay as last seen can be read again only as it is now.
-            wider = changes.including(piece.group.key for piece in work if isinstance(piece, ParseTask))
+            wider = changes.including(task.group.key for task in tasks if isinstance(task, ParseTask))
             if wider.months == changes.months:
-                computed |= {stamp_of(part): part for part in run_tasks(self.engine, self.staging, work, found)}
+                computed |= {stamp_of(part): part for part in run_tasks(self.engine, self.staging, tasks, found)}
             changes = wider
 
-    def _repair(self, part: Slice, found: Findings) -> ReadTask | None:
-        """The work that gives a slice the types which the whole table calls for, or None if it has them."""
-        origin, spec = origin_of(part), self.component.spec
-        held, wanted = origin.targets, targets_of(origin.findings, found, declared_types(spec))
-        if held == wanted and not self._has_leftover_column(part, origin, table_columns(found, spec)):
-            return None
-        if all(
-            casts_exactly(held[key].type, t.type) and held[key].day_first == t.day_first for key, t in wanted.items()
-        ):
-            return RecastTask(part, wanted)
-        return ParseTask(self.source, origin.group, origin.stamp, origin.findings)
+    def _repairs(
+        self, slices: Sequence[Slice], origins: Sequence[SliceOrigin], found: Findings, json_keys: JsonKeys
+    ) -> Sequence[ReadTask]:
+        """The tasks that give each slice the columns and types which the whole table calls for."""
+        spec = self.component.spec
+        # What was found in a column counts only once every JSON key is in its right column.
+        if misnamed := [o for o in origins if o.json_keys.columns != columns_for(o.json_keys, json_keys)]:
+            return [ParseTask(self.source, origin.group, origin.stamp, json_keys) for origin in misnamed]
+        refuse_conflicts(found, spec)
+        columns = table_columns(found, spec)
+        tasks: list[ReadTask] = []
+        for part, origin in zip(slices, origins, strict=True):
+            held, wanted = origin.targets, targets_of(origin.findings, found, declared_types(spec))
+            if held == wanted and not self._has_leftover_column(part, origin, columns):
+                continue
+            if all(_can_recast(held[column], target) for column, target in wanted.items()):
+                tasks.append(RecastTask(part, wanted))
+            else:
+                tasks.append(ParseTask(self.source, origin.group, origin.stamp, json_keys, origin.findings))
+        return tasks
 
     def _has_leftover_column(self, part: Slice, origin: SliceOrigin, columns: Schema) -> bool:
-        """A file kept for its equal rows may have an empty column that its objects have lost, and that is retyped."""
+        """Whether the slice's files have a column that its objects no longer have, and whose type now changes.
+
+        That happens when old files were kept for their equal rows, and the column was all null.
+        """
         changed = [name for name, _ in set(self.previous.columns) - set(columns)] if self.previous else []
         leftovers = [name for name in changed if name.lower() not in origin.targets]
         return any(name in file.stats for file in part.files for name in leftovers)
@@ -131,12 +157,18 @@ class ObjectReadStep(ReadStep[ListingChanges, ListingChanges]):
             from nyc_flows.read.slices.sample import sample_findings
 
             found = sample_findings(self.source, changes.listing)
+        headers = (header for origin in origins for header in origin.headers.items())
+        notes = (note for origin in origins for note in origin.notes)
         return Content(
             columns=table_columns(found, self.component.spec),
             strategy="map",
             slices=tuple(slices),
             source=self.source_digest(),
             keeps_order=self.needs_order,
-            notes=table_notes(found, origins, self.component.spec),
+            notes=table_notes(found, headers, notes, self.component.spec),
             months=tuple(sorted(filter(None, {origin.group.month for origin in origins}))),
         )
+
+
+def _can_recast(held: StoredColumn, wanted: StoredColumn) -> bool:
+    return casts_exactly(held.type, wanted.type) and held.day_first == wanted.day_first

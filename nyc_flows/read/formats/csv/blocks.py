@@ -1,42 +1,59 @@
-"""Delimited objects as blocks of whole rows: part of a large object, or several small ones with one header."""
+"""Cuts delimited objects into blocks of whole rows: part of a large object, or several small ones with one header."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nyc_flows.read.formats import text as chunks
+from nyc_flows.read.formats import text
+from nyc_flows.read.formats.csv.decimal_marks import find_decimal_marks
 from nyc_flows.read.formats.csv.header_checks import refuse_doubtful_header
-from nyc_flows.read.formats.csv.layout import CsvLayout, decimal_marks, find_layout
-from nyc_flows.read.formats.csv.records import UNCLOSED, may_end_in_total, split_records
+from nyc_flows.read.formats.csv.layout import CsvLayout, find_layout
+from nyc_flows.read.formats.csv.records import UNCLOSED_QUOTE, CsvSyntax, split_records
+from nyc_flows.read.formats.csv.totals import may_end_in_total
 from nyc_flows.read.formats.text import TextChunk, read_chunks
-from nyc_flows.read.listing.source import FetchedObject
+from nyc_flows.read.listing.objects import FetchedObject
 from nyc_flows.spec.read import ReadSpec
 
 
 @dataclass(frozen=True)
 class CsvBlock:
+    """Rows that are parsed together."""
+
     layout: CsvLayout
-    marks: str
+    decimal_marks: str
     is_regular: bool
-    """Its quotes and spaces mean the same to every CSV parser, and it has no total and no second header."""
+    """It is standard CSV, with no comment, total or second header, so the fast parser may try it."""
     chunks: tuple[TextChunk, ...]
 
     @cached_property
     def data(self) -> bytes:
+        """All of its lines."""
         return b"".join(chunk.data for chunk in self.chunks)
+
+    @cached_property
+    def quote(self) -> str | None:
+        """The sign that quotes fields, if the block has it at all."""
+        quote = self.layout.syntax.quote
+        return quote if quote and quote.encode() in self.data else None
+
+    @property
+    def line_count(self) -> int:
+        """The number of its lines."""
+        return sum(chunk.line_count for chunk in self.chunks)
 
 
 def read_blocks(files: Iterable[FetchedObject], spec: ReadSpec) -> Iterator[CsvBlock]:
-    """The first is never joined to another: it is examined closely, to learn the types for the rest."""
+    """The objects' rows in order. The first block is kept small, because it is examined closely to learn the types."""
     run: list[CsvBlock] = []
     size = 0
     for position, block in enumerate(_single_blocks(files, spec)):
-        if run and (position == 1 or size + len(block.data) > chunks.CHUNK_BYTES or not _are_alike(run[0], block)):
+        if run and (position == 1 or size + len(block.data) > text.CHUNK_BYTES or not _are_alike(run[0], block)):
             yield _joined(run)
             run, size = [], 0
         run.append(block)
@@ -46,65 +63,82 @@ def read_blocks(files: Iterable[FetchedObject], spec: ReadSpec) -> Iterator[CsvB
 
 
 def _are_alike(one: CsvBlock, other: CsvBlock) -> bool:
-    return one.layout == other.layout and one.marks == other.marks and one.is_regular == other.is_regular
+    return (one.layout, one.decimal_marks, one.is_regular) == (other.layout, other.decimal_marks, other.is_regular)
 
 
 def _joined(run: list[CsvBlock]) -> CsvBlock:
-    return CsvBlock(run[0].layout, run[0].marks, run[0].is_regular, tuple(block.chunks[0] for block in run))
+    return replace(run[0], chunks=tuple(block.chunks[0] for block in run))
 
 
 def _single_blocks(files: Iterable[FetchedObject], spec: ReadSpec) -> Iterator[CsvBlock]:
     layout: CsvLayout | None = None
-    has_one_header_row = spec.header and spec.header_rows in (None, 1)
     for file in files:
-        rest = read_chunks(file, spec.encoding)
-        for head in rest:
-            # Two names or fewer might be a title in the next object.
-            if not (layout and has_one_header_row and layout.named > 2 and _starts_with(head, layout.top)):
+        chunks = read_chunks(file, spec.encoding)
+        # The loop goes past chunks of blank lines. The first other chunk takes all the rest with it.
+        for head in chunks:
+            if not (layout and _has_same_top(head, layout, spec)):
                 layout = find_layout(head, spec)
             if layout:
-                body = TextChunk(file.key, head.line + layout.top_lines, head.data[len(layout.top) :])
+                body = head.without_start(layout.top)
                 if spec.header and spec.header_rows is None:
                     refuse_doubtful_header(body, layout)
-                marks = spec.decimal or decimal_marks(body.data, layout.delimiter)
-                for chunk, is_regular in _whole_rows(chain([body], rest), layout):
-                    yield CsvBlock(layout, marks, is_regular, (chunk,))
+                marks = spec.decimal or find_decimal_marks(body.data, layout.syntax.delimiter)
+                yield from _whole_rows(chain([body], chunks), layout, marks)
 
 
-def _starts_with(head: TextChunk, top: bytes) -> bool:
-    return head.data.startswith(top) and not (top.endswith(b"\r") and head.data.startswith(b"\n", len(top)))
+def _has_same_top(head: TextChunk, layout: CsvLayout, spec: ReadSpec) -> bool:
+    """Whether the previous object's layout serves this one too. Two names or fewer might be a title here."""
+    has_one_header_row = spec.header and spec.header_rows in (None, 1)
+    splits_line_end = layout.top.endswith(b"\r") and head.data.startswith(b"\n", len(layout.top))
+    return has_one_header_row and layout.named > 2 and head.data.startswith(layout.top) and not splits_line_end
 
 
-def _whole_rows(parts: Iterable[TextChunk], layout: CsvLayout) -> Iterator[tuple[TextChunk, bool]]:
+def _whole_rows(chunks: Iterable[TextChunk], layout: CsvLayout, marks: str) -> Iterator[CsvBlock]:
     """Moves a row whose quoted field goes on past the end of a chunk to the next chunk."""
     unfinished: TextChunk | None = None
-    for part in parts:
-        chunk = unfinished._replace(data=unfinished.data + part.data) if unfinished else part
-        unfinished = None
+    for chunk in chunks:
+        if unfinished:
+            chunk, unfinished = unfinished.followed_by(chunk), None
         is_regular = _is_regular(chunk.data, layout)
-        if not is_regular and b'"' in chunk.data:
-            chunk, unfinished = _cut_unfinished(chunk, layout)
-        yield chunk, is_regular
+        if is_regular:
+            chunk = chunk.without_outer_blank_lines()
+        elif any(sign and sign.encode() in chunk.data for sign in (layout.syntax.quote, layout.syntax.escape)):
+            chunk, unfinished = _cut_unfinished(chunk, layout.syntax)
+        yield CsvBlock(layout, marks, is_regular, (chunk,))
     if unfinished:
-        yield unfinished, False
+        yield CsvBlock(layout, marks, False, (unfinished,))
 
 
-def _cut_unfinished(chunk: TextChunk, layout: CsvLayout) -> tuple[TextChunk, TextChunk | None]:
-    for record in split_records(chunk.lines(), layout.delimiter, spaced=layout.spaced):
-        if record.error is UNCLOSED:
+def _cut_unfinished(chunk: TextChunk, syntax: CsvSyntax) -> tuple[TextChunk, TextChunk | None]:
+    for record in split_records(chunk.lines(), syntax):
+        if record.error is UNCLOSED_QUOTE:
             whole, unfinished = chunk.cut(record.start)
-            if len(unfinished.data) <= chunks.LONGEST_LINE:
+            if len(unfinished.data) <= text.LONGEST_LINE:
                 return whole, unfinished
     return chunk, None
 
 
 def _is_regular(data: bytes, layout: CsvLayout) -> bool:
+    syntax = layout.syntax
+    if data.startswith(codecs.BOM_UTF8) or data.endswith(b"\r"):
+        return False
     if may_end_in_total(data) or (layout.header and layout.header.encode() in data):
         return False
-    if layout.spaced and re.search(rf"(?m)(?:^|[\r{re.escape(layout.delimiter)}]) ".encode(), data):
+    if syntax.escape and syntax.escape.encode() in data:
         return False
-    if b'"' not in data:
-        return True
-    ends = rf"\r\n\x{ord(layout.delimiter):02x}"
-    field = rf'"(?:[^"]|"")*"|[^"{ends}][^{ends}]*'
-    return pc.match_substring_regex(pa.scalar(data), rf"^(?:(?:{field})?[{ends}])*$").as_py()
+    if syntax.comment and (data.startswith(syntax.comment.encode()) or f"\n{syntax.comment}".encode() in data):
+        return False
+    if syntax.spaced and re.search(rf"(?m)(?:^|[\r{re.escape(syntax.delimiter)}]) ".encode(), data):
+        return False
+    return (
+        not syntax.quote
+        or syntax.quote.encode() not in data
+        or _has_standard_quotes(data, syntax.quote, syntax.delimiter)
+    )
+
+
+def _has_standard_quotes(data: bytes, quote: str, delimiter: str) -> bool:
+    """Whether quotes stand only around whole fields, or doubled inside them, as RFC 4180 has it."""
+    quote, delimiter = (rf"\x{ord(sign):02x}" for sign in (quote, delimiter))
+    field = rf"{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{delimiter}\r\n]*"
+    return pc.match_substring_regex(pa.scalar(data), rf"^(?:(?:{field})(?:{delimiter}|\r?\n))*$").as_py()

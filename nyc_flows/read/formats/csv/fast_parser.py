@@ -1,172 +1,192 @@
-"""Parses a whole block in one call, where that is certain to give what parsing value by value would."""
+"""Parses a regular block in one call to Polars, where that is certain to give what the plain parser would."""
 
-import codecs
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
-from nyc_flows.read.formats import unquoted
 from nyc_flows.read.formats.csv.blocks import CsvBlock
-from nyc_flows.read.inference.converter import RowConverter
-from nyc_flows.read.inference.kinds import LARGEST_EXACT, LONG, casts_exactly, decimal_digits, type_of
-from nyc_flows.read.inference.numbers import LARGEST_PRINTED
-from nyc_flows.read.inference.text_column import arrow_type, without_texts
+from nyc_flows.read.formats.csv.plain_columns import PlainColumn, may_have_codes
+from nyc_flows.read.formats.csv.plain_parser import PlainParser
+from nyc_flows.read.inference.rows import RawRows
 from nyc_flows.read.inference.values import MISSING_WORDS
+from nyc_flows.spec.read import ReadSpec
 
-# Small enough for the processor's cache.
-_SCREEN_BYTES = 256 << 10
-_LONGEST_NUMBER = 18
-
-
-class Expected(NamedTuple):
-    """What a column is known to hold, and the type that it is wanted in."""
-
-    parsed: pa.DataType
-    wanted: pa.DataType
-    below: float = math.inf
-    """A number of this size or more may be of a new kind."""
-    is_inferred: bool = False
+_MISSING_SPELLINGS = [*MISSING_WORDS, *map(str.upper, MISSING_WORDS), "NaN", "None"]
+_SAMPLE_BYTES = 64 << 10
+_GLANCE = 16
 
 
-def expect(block: CsvBlock, converter: RowConverter) -> dict[str, Expected] | None:
-    """None where a plain spelling would not be proof that a value has nothing new to teach."""
-    if not converter.spelling(block.marks).reads_iso:
+def parse_fast(block: CsvBlock, plain: Mapping[str, PlainColumn], spec: ReadSpec) -> RawRows | None:
+    """The block's rows, or None if any may be bad or blank.
+
+    Each of the `plain` columns comes back typed if all of its values are plainly spelled, and as text if not.
+    """
+    if any(column.is_inferred and _is_number(column) for column in plain.values()) and may_have_codes(block):
+        plain = {name: column for name, column in plain.items() if not (column.is_inferred and _is_number(column))}
+    numbers = {name: column for name, column in plain.items() if _is_number(column)}
+    frame = _read(block, numbers, spec)
+    typed = {} if frame is None or _has_grouped_digits(frame, block) else _typed_numbers(frame, numbers, block)
+    if len(typed) < len(numbers):
+        # Some number needs a closer look, for which its text must be at hand.
+        frame = _read(block, {}, spec)
+        typed = {} if frame is None else _typed_numbers(frame, numbers, block)
+    if frame is None or not _has_only_whole_rows(frame, block):
         return None
-    expected = {name.lower(): found for name in block.layout.names if (found := _expect(name.lower(), converter))}
-    is_doubtful = len(block.marks) > 1 and any(pa.types.is_floating(column.parsed) for column in expected.values())
-    return None if is_doubtful or len(expected) < len(block.layout.names) else expected
+    texts = {}
+    for name in map(str.lower, block.layout.names):
+        if name not in typed:
+            strings = frame[name].to_arrow()
+            if name in plain and name not in numbers and (times := _typed_times(strings, plain[name])) is not None:
+                typed[name] = times
+            else:
+                texts[name] = strings.cast(pa.string())
+    by_row = PlainParser(block, spec)
+    return RawRows(_rows_by_object(block, len(frame), by_row), texts, by_row.locate, typed, {}, block.decimal_marks)
 
 
-def read_typed(block: CsvBlock, expected: Mapping[str, Expected] | None, nulls: Sequence[str]) -> pa.Table | None:
-    """The block in its columns' types, if every value is the plain spelling of what is expected."""
-    if not expected or not block.is_regular:
-        return None
-    numbers = [column for column in expected.values() if _is_number(column.parsed)]
-    if numbers and _has_hex(block.data):
-        return None
-    if any(column.is_inferred for column in numbers) and _has_odd_numbers(block):
-        return None
-    table = split_block(block, [column.parsed for column in expected.values()], nulls)
-    if table is None or not all(_is_below(table[name], column.below) for name, column in expected.items()):
-        return None
-    return pa.table({name: table[name].cast(column.wanted) for name, column in expected.items()})
-
-
-def split_block(block: CsvBlock, types: Sequence[pa.DataType], nulls: Sequence[str]) -> pa.Table | None:
-    """None if any row is malformed or is only delimiters, or any value is not of its type."""
-    if not block.is_regular or block.data.startswith(codecs.BOM_UTF8):
-        return None
-    columns = [name.lower() for name in block.layout.names]
-    # Fields past the header must be empty. They get names that no column has.
-    schema = dict(zip(columns, types, strict=True)) | {f" {n}": pa.null() for n in range(len(columns), _width(block))}
+def _read(block: CsvBlock, numbers: Mapping[str, PlainColumn], spec: ReadSpec) -> pl.DataFrame | None:
+    """Parses `numbers` as such, and the other columns as text. None if Polars cannot."""
+    names = [name.lower() for name in block.layout.names]
+    # Fields past the header get names that no column has.
+    names += [f" {position}" for position in range(len(names), _first_row_width(block))]
     try:
-        table = _read_csv(block, schema, nulls)
-    except pa.ArrowInvalid:
+        frame = pl.read_csv(
+            block.data,
+            has_header=False,
+            separator=block.layout.syntax.delimiter,
+            quote_char=block.quote,
+            schema={name: _polars_type(numbers[name]) if name in numbers else pl.String for name in names},
+            null_values=list(spec.null_values) or _missing_word_by_column(block, numbers),
+            decimal_comma=block.decimal_marks == ",",
+        )
+    except (pl.exceptions.PolarsError, OSError):
         return None
-    for position, (name, type_) in enumerate(schema.items()):
-        if type_ in (pa.string(), pa.binary(), pa.null()):
-            texts = without_texts(table[name], ["", *nulls])
-            if type_ == pa.null() and texts.null_count < len(texts):
-                return None
-            table = table.set_column(position, name, pa.nulls(len(texts)) if type_ == pa.null() else texts)
-    return None if _has_blank_row(table) else table.select(columns)
+    return frame.with_columns(pl.col(pl.String).replace("", None)) if block.quote else frame
 
 
-def _read_csv(block: CsvBlock, schema: Mapping[str, pa.DataType], nulls: Sequence[str]) -> pa.Table:
-    """Arrow has one list of nulls for all columns. NA is text in a column of text, so those are given no nulls."""
-    is_plain = (
-        len(block.data) >= unquoted.FROM_BYTES and not nulls and block.marks[:1] != "," and b'"' not in block.data
-    )
-    if is_plain and (table := unquoted.read_unquoted(block.data, block.layout.delimiter, schema)) is not None:
-        return table
-    return csv.read_csv(
-        pa.BufferReader(block.data),
-        csv.ReadOptions(column_names=list(schema), use_threads=False, block_size=len(block.data) + 1),
-        csv.ParseOptions(delimiter=block.layout.delimiter, newlines_in_values=True),
-        csv.ConvertOptions(
-            column_types={name: pa.string() if type_ == pa.null() else type_ for name, type_ in schema.items()},
-            null_values=list({*MISSING_WORDS, *map(str.upper, MISSING_WORDS), "NaN", "None", *nulls}),
-            true_values=["true", "True", "TRUE"],
-            false_values=["false", "False", "FALSE"],
-            decimal_point=block.marks[:1] or ".",
-        ),
-    )
+def _missing_word_by_column(block: CsvBlock, numbers: Mapping[str, PlainColumn]) -> dict[str, str] | None:
+    """A word such as NA is null among numbers and text elsewhere. Polars takes one such word for each column."""
+    start = block.data[:_SAMPLE_BYTES].decode(errors="ignore")
+    fields = set(block.layout.syntax.delimiter.join(start.splitlines()).split(block.layout.syntax.delimiter))
+    word = max(fields.intersection(_MISSING_SPELLINGS), default="")
+    return dict.fromkeys(numbers, word) if word and numbers else None
 
 
-def _width(block: CsvBlock) -> int:
-    """A guess at the fields in a row. A wrong one fails the parse."""
-    line = next(iter(block.data[: 1 << 16].lstrip(b"\r\n").splitlines()), b"")
-    return b"".join(line.split(b'"')[::2]).count(block.layout.delimiter.encode()) + 1
+def _first_row_width(block: CsvBlock) -> int:
+    """A guess at the number of fields in each row. A wrong one fails the parse."""
+    line = block.data[:_SAMPLE_BYTES].partition(b"\n")[0]
+    if quote := block.layout.syntax.quote:
+        line = b"".join(line.split(quote.encode())[::2])
+    return line.count(block.layout.syntax.delimiter.encode()) + 1
 
 
-def _has_blank_row(table: pa.Table) -> bool:
-    if any(column.type != pa.string() and not column.null_count for column in table.columns):
+def _has_grouped_digits(frame: pl.DataFrame, block: CsvBlock) -> bool:
+    """Beside decimal commas, 1.234 is over a thousand. Polars takes its point for a decimal mark too."""
+    return block.decimal_marks == "," and _count_outside(".", _text_columns(frame), block) > 0
+
+
+def _has_only_whole_rows(frame: pl.DataFrame, block: CsvBlock) -> bool:
+    """Polars refuses a long row. But it pads a short or blank one with nulls, and takes a lone CR for text."""
+    columns = frame.get_columns()
+    if any(column.null_count() < len(frame) for column in columns[len(block.layout.names) :]):
         return False
-    blanks = (
-        pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True)
-        if column.type == pa.string()
-        else column.is_null()
-        for column in table.columns
+    quotable = _text_columns(frame) if block.quote else []
+    if len(frame) != block.line_count and not _has_sound_line_breaks(frame, quotable, block):
+        return False
+    may_have_short_rows = columns[-1].null_count() > 0
+    delimiters = len(frame) * (frame.width - 1)
+    if may_have_short_rows and _count_outside(block.layout.syntax.delimiter, quotable, block) != delimiters:
+        return False
+    return not _has_blank_row(frame)
+
+
+def _has_sound_line_breaks(frame: pl.DataFrame, quotable: list[pl.Series], block: CsvBlock) -> bool:
+    """Whether each line that starts no row goes on with a quoted field, and none could be a row of its own."""
+    lines = len(frame)
+    for column in quotable:
+        breaks = column.str.count_matches("\n", literal=True)
+        delimiters = column.str.count_matches(block.layout.syntax.delimiter, literal=True)
+        if ((breaks > 0) & (delimiters == breaks * (frame.width - 1))).any():
+            return False
+        lines += int(breaks.sum())
+    return lines == block.line_count
+
+
+def _text_columns(frame: pl.DataFrame) -> list[pl.Series]:
+    return [column for column in frame if column.dtype == pl.String]
+
+
+def _count_outside(sign: str, columns: list[pl.Series], block: CsvBlock) -> int:
+    """How often the block has this sign, other than in the values of `columns`."""
+    in_block = int(np.count_nonzero(np.frombuffer(block.data, np.uint8) == ord(sign)))
+    return in_block - sum(int(column.str.count_matches(sign, literal=True).sum()) for column in columns)
+
+
+def _has_blank_row(frame: pl.DataFrame) -> bool:
+    if any(column.dtype != pl.String and not column.null_count() for column in frame):
+        return False
+    is_blank = (
+        column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
+        for column in frame
     )
-    return bool(pc.any(reduce(pc.and_, blanks)).as_py())
+    return reduce(pl.Series.__and__, is_blank).any()
 
 
-def _expect(column: str, converter: RowConverter) -> Expected | None:
-    if declared := converter.declared.get(column):
-        # Arrow's parser of decimals overflows in silence, and crashes on 1e-123456789.
-        return None if decimal_digits(declared) else Expected(arrow_type(declared), arrow_type(declared))
-    finding = converter.findings.get(column)
-    if not finding or not finding.has_values:
-        return Expected(pa.null(), pa.null())
-    own, wanted = type_of(finding.kinds), converter.target(column).type
-    if own not in finding.kinds or not casts_exactly(own, wanted):
-        return None
-    below = math.inf if LONG in finding.kinds else LARGEST_EXACT if own == "BIGINT" else LARGEST_PRINTED
-    return Expected(arrow_type(own), arrow_type(wanted), below, is_inferred=True)
+def _typed_numbers(frame: pl.DataFrame, numbers: Mapping[str, PlainColumn], block: CsvBlock) -> dict[str, pa.Array]:
+    """Those columns in which every value is a plain number within its bound, or a word for no value."""
+    typed = {}
+    for name, column in numbers.items():
+        with suppress(pl.exceptions.PolarsError, pa.ArrowInvalid):
+            values = frame[name]
+            if values.dtype == pl.String:
+                values = values.set(values.is_in(_MISSING_SPELLINGS), None)
+                if block.decimal_marks == ",":
+                    values = values.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+                values = values.cast(_polars_type(column))
+            array = values.to_arrow().cast(column.stored)
+            if _is_within(array, column.bound):
+                typed[name] = array
+    return typed
 
 
-def _is_number(type_: pa.DataType) -> bool:
-    return pa.types.is_integer(type_) or pa.types.is_floating(type_)
-
-
-def _is_below(values: pa.ChunkedArray, size: float) -> bool:
+def _is_within(values: pa.Array, bound: float) -> bool:
     # Only a sum shows NaN.
     if pa.types.is_floating(values.type) and not math.isfinite(pc.sum(values, min_count=0).as_py()):
         return False
-    if size == math.inf or not _is_number(values.type):
-        return True
-    return all(-size < (end or 0) < size for end in pc.min_max(values).as_py().values())
+    return bound == math.inf or all(-bound < (end or 0) < bound for end in pc.min_max(values).as_py().values())
 
 
-def _has_hex(data: bytes) -> bool:
-    """Arrow reads 0x1F as a number. A search for one byte is much the quicker, so it goes first."""
-    return any(letter in data and b"0" + letter in data for letter in (b"x", b"X"))
+def _typed_times(strings: pa.Array, column: PlainColumn) -> pa.Array | None:
+    """Arrow casts ISO times far faster than Polars parses them."""
+    try:
+        # A cast that fails on every value is slow, so a few go first.
+        strings[:_GLANCE].cast(column.parsed)
+        return strings.cast(column.parsed).cast(column.stored)
+    except pa.ArrowInvalid:
+        return None
 
 
-def _has_odd_numbers(block: CsvBlock) -> bool:
-    """Whether any field may be one that Arrow reads as a number although it is TEXT: 007, +1, or too many digits."""
-    if b"+" in block.data:
-        return True
-    codes = np.frombuffer(block.data, np.uint8)
-    delimiter, mark = ord(block.layout.delimiter), ord(block.marks[:1] or ".")
-    windows = (codes[at : at + _SCREEN_BYTES + _LONGEST_NUMBER] for at in range(0, len(codes), _SCREEN_BYTES))
-    starts_with_zero = block.data[:1] == b"0" and block.data[1:2].isdigit()
-    return starts_with_zero or any(_is_odd(window, delimiter, mark) for window in windows)
+def _rows_by_object(block: CsvBlock, rows: int, by_row: PlainParser) -> Mapping[str, int]:
+    if len(block.chunks) == 1:
+        return {block.chunks[0].key: rows}
+    if rows != block.line_count:
+        return by_row.rows_by_object()
+    counts: Counter[str] = Counter()
+    for chunk in block.chunks:
+        counts[chunk.key] += chunk.line_count
+    return +counts
 
 
-def _is_odd(codes: np.ndarray, delimiter: int, mark: int) -> bool:
-    is_digit = codes - np.uint8(ord("0")) < 10
-    # Line ends, spaces and the quote are the codes up to 34. The hour in " 08:15" is no number.
-    starts_field = (codes[:-3] <= ord('"')) | (codes[:-3] == delimiter)
-    if (starts_field & (codes[1:-2] == ord("0")) & is_digit[2:-1] & (codes[3:] != ord(":"))).any():
-        return True
-    run = is_digit | (codes == mark)
-    for step in (1, 2, 4, 8, _LONGEST_NUMBER + 1 - 16):
-        run = run[:-step] & run[step:]
-    return bool(run.any())
+def _is_number(column: PlainColumn) -> bool:
+    return not pa.types.is_temporal(column.parsed)
+
+
+def _polars_type(column: PlainColumn) -> type[pl.DataType]:
+    return pl.Int64 if pa.types.is_integer(column.parsed) else pl.Float64

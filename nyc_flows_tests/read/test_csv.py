@@ -9,7 +9,7 @@ import pytest
 
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.read.formats import text as chunks
-from nyc_flows.read.formats.csv import reader as delimited
+from nyc_flows.read.inference.converter import RowConverter
 from nyc_flows_tests.support.connector import Connector
 
 PLAIN = "id,day,fare,name\n1,2016-01-13,1234.5,Zoë\n2,2016-01-02,-2.25,\n"
@@ -89,7 +89,8 @@ def test_compression_encoding_and_odd_keys(site):
         "a [1]*?'.CSV.gz": gzip.compress(data[:30]) + gzip.compress(data[30:]),
         "b=僵/{x}\n.csv.zst": pa.compress(data, "zstd", asbytes=True),
     }
-    assert Connector(site, objects, encoding="cp1252").load().rows == ROWS * 2
+    rows = Connector(site, objects, encoding="cp1252").load().rows
+    assert rows == [(*row, folder) for folder in (None, "僵") for row in ROWS]
 
 
 @pytest.mark.parametrize(
@@ -204,9 +205,14 @@ def test_a_late_misfit_is_found(site, small_chunks, type_, late):
 
 
 def test_a_clean_file_is_examined_only_at_its_start(site, small_chunks, monkeypatch):
-    examined = []
-    cells = delimited._cells
-    monkeypatch.setattr(delimited, "_cells", lambda block, reading: examined.append(block) or cells(block, reading))
+    examined, convert = [], RowConverter.convert
+
+    def spy(converter, rows):
+        if rows.texts.keys() - {"flag", "fee"}:
+            examined.append(rows)
+        return convert(converter, rows)
+
+    monkeypatch.setattr(RowConverter, "convert", spy)
     row = "2,2016-01-27 08:03:43,N,-73.969093322753906,.52,,,\r\n"
     table = Connector(site, {"a.csv": "id,at,flag,lon,miles,fee \n\r\n" + row * 500}).load()
     assert (len(examined), table.content.rows) == (1, 500)

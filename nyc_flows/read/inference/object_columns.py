@@ -1,0 +1,47 @@
+"""The columns that come from where an object is: Hive-style folders, Delta partitions and `object_column`."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from nyc_flows.read.inference.kinds import STORED, TEXT, UNUSED
+from nyc_flows.read.inference.names import column_names
+from nyc_flows.read.listing.objects import FetchedObject
+from nyc_flows.spec.read import ReadSpec
+
+_HIVE_FOLDER = re.compile(r"([^=]+)=(.*)", re.DOTALL)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# An export escapes the first sign of a text such as 1.5 or NULL, which needs no escape, to show that it is text.
+_MARKED_AS_TEXT = re.compile(r"%(?:2[0BDE]|3\d|4[9E]|5F|6E)")
+
+
+class ObjectValue(NamedTuple):
+    """The value that all rows of one object have in a column."""
+
+    name: str
+    text: str | None
+    kind: str | None = None
+    """None if it is inferred from the text."""
+
+
+def object_values(file: FetchedObject, spec: ReadSpec) -> dict[str, ObjectValue]:
+    """The object's values by lower-case column name, after `rename`."""
+    found = _folder_values(file.key, spec)
+    for column, text, type_ in file.delta.partition if file.delta else ():
+        found.append(ObjectValue(column, text, (UNUSED if text is None else STORED) + type_))
+    values = [value._replace(name=column_names([value.name], spec, file.key)[0]) for value in found]
+    if spec.object_column:
+        values.append(ObjectValue(spec.object_column, file.archive or file.key))
+    return {value.name.lower(): value for value in values}
+
+
+def _folder_values(key: str, spec: ReadSpec) -> list[ObjectValue]:
+    values = []
+    for folder in key.split("/")[:-1]:
+        if found := _HIVE_FOLDER.fullmatch(folder):
+            name, written = unquote(found[1]), found[2]
+            if written in ("", _HIVE_NULL) or unquote(written) in spec.null_values:
+                values.append(ObjectValue(name, None))
+            else:
+                values.append(ObjectValue(name, unquote(written), TEXT if _MARKED_AS_TEXT.match(written) else None))
+    return values
