@@ -7,6 +7,7 @@ read:
     glob: yellow_tripdata_*
     mode: dropmalformed
     refresh: 1d
+    date_format: MM/dd/yyyy                # as NYC Open Data exports it. Dates that start with the year are read too
     rename:
       vendor_name: vendor                  # 2009
       vendor_id: vendor                    # 2010 to 2014
@@ -30,6 +31,20 @@ read:
       Tip_Amt: tip_amount
       Tolls_Amt: tolls_amount
       Total_Amt: total_amount
+      tpepPickupDateTime: pickup_at        # Azure Open Datasets writes its names in camel case
+      tpepDropoffDateTime: dropoff_at
+      startLon: pickup_longitude
+      startLat: pickup_latitude
+      endLon: dropoff_longitude
+      endLat: dropoff_latitude
+      storeAndFwdFlag: store_and_fwd_flag
+      passengerCount: passenger_count
+      tripDistance: trip_distance
+      paymentType: payment_type
+      fareAmount: fare_amount
+      tipAmount: tip_amount
+      tollsAmount: tolls_amount
+      totalAmount: total_amount
     # A declared column is there, with this type, whichever eras the files come from.
     schema: &columns
       vendor: varchar                      # a name in early years, then a number
@@ -50,12 +65,17 @@ read:
       tip_amount: double
       tolls_amount: double
       total_amount: double
+    # In a file whose names `rename` does not know, the declared columns are null. These checks catch that.
+    checks: &checks
+      - not_null: pickup_at
+      - {not_null: [dropoff_at, total_amount], severity: warn}
   green:
     description: TLC's monthly green cab files, under the same names
     connection: tlc
     glob: green_tripdata_*
     mode: dropmalformed
     refresh: 1d
+    date_format: MM/dd/yyyy
     rename:
       VendorID: vendor
       lpep_pickup_datetime: pickup_at
@@ -63,7 +83,22 @@ read:
       PULocationID: pickup_zone
       DOLocationID: dropoff_zone
       RatecodeID: rate_code
+      lpepPickupDatetime: pickup_at
+      lpepDropoffDatetime: dropoff_at
+      pickupLongitude: pickup_longitude
+      pickupLatitude: pickup_latitude
+      dropoffLongitude: dropoff_longitude
+      dropoffLatitude: dropoff_latitude
+      storeAndFwdFlag: store_and_fwd_flag
+      passengerCount: passenger_count
+      tripDistance: trip_distance
+      paymentType: payment_type
+      fareAmount: fare_amount
+      tipAmount: tip_amount
+      tollsAmount: tolls_amount
+      totalAmount: total_amount
     schema: *columns
+    checks: *checks
 
 subscribe:
   weather: ghcn.summaries

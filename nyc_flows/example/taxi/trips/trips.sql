@@ -14,7 +14,13 @@ WITH both_colours AS (
 
 SELECT
     cab_type,
-    CASE vendor WHEN '1' THEN 'CMT' WHEN '2' THEN 'VTS' ELSE vendor END AS vendor,
+    CASE TRY_CAST(vendor AS DOUBLE)
+        WHEN 1 THEN 'CMT'
+        WHEN 2 THEN 'VTS'
+        WHEN 6 THEN 'Myle'
+        WHEN 7 THEN 'Helix'
+        ELSE vendor
+    END AS vendor,
     pickup_at,
     CASE WHEN dropoff_at >= pickup_at THEN dropoff_at END AS dropoff_at,
     pickup_zone,

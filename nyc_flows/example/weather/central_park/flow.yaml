@@ -8,10 +8,14 @@ read:
     rename:
       DryBulbFarenheit: temperature
       HourlyDryBulbTempF: temperature
+      HourlyDryBulbTemperature: temperature
       WindSpeed: wind_speed
       HourlyWindSpeed: wind_speed
       HourlyPrecip: precipitation
+      HourlyPrecipitation: precipitation
       WeatherType: conditions
+      HourlyPrsentWeatherType: conditions  # as NOAA spelled it for some years
+      HourlyPresentWeatherType: conditions
     # Readings carry marks among their digits, so they arrive as text.
     schema: {Date: varchar, temperature: varchar, wind_speed: varchar, precipitation: varchar, conditions: varchar}
 
@@ -23,6 +27,10 @@ transform:
       - expect: temperature BETWEEN -40 AND 130
   max_by_day:
     description: The highest reading of each sensor on each day
+    checks:
+      # A file whose names `rename` does not know gives days with no reading at all.
+      - {not_null: max_temperature, tolerate: 2%}
+      - expect: month(day) NOT IN (7, 8) OR max_temperature > 45 /* the units must be °F, not °C */
     chart: {x: day, y: max_temperature, title: Highest temperature in °F}
 
 feed:

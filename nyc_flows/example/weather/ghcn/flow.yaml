@@ -6,6 +6,7 @@ read:
     connection: files
     glob: noaa/ghcnd_*.csv
     refresh: {cron: "0 6 * * *", timezone: America/New_York}
+    null_values: ["-9999"]
     rename:
       DATE: day
       PRCP: precipitation
@@ -25,6 +26,12 @@ read:
     checks:
       - unique: day
       - expect: min_temperature <= max_temperature
+      - {not_null: [precipitation, max_temperature], tolerate: 5%}
+      # NOAA publishes the same columns in metric units too, and no file says which it has. A failing check shows its
+      # comment.
+      - expect: precipitation BETWEEN 0 AND 15 /* the units must be inches, not mm or tenths of mm */
+      - expect: max_temperature BETWEEN -20 AND 120 /* the units must be °F, not tenths of °C */
+      - expect: month(day) NOT IN (7, 8) OR max_temperature > 45 /* the units must be °F, not °C */
 
 transform:
   measures:
