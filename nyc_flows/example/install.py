@@ -69,12 +69,15 @@ def copy_example(target: Path, tlc: TlcMonths | None = None) -> None:
 
 @contextmanager
 def _emptied_on_failure(folder: Path) -> Iterator[None]:
-    """So that `init` can be given the same folder again."""
+    """Empties the folder if the block fails, so that `init` can be given it again."""
     try:
         yield
     except BaseException:
         for made in folder.glob("*"):
-            shutil.rmtree(made) if made.is_dir() else made.unlink()
+            if made.is_dir():
+                shutil.rmtree(made)
+            else:
+                made.unlink()
         raise
 
 

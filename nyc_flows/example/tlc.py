@@ -16,6 +16,8 @@ _MONTH = r"\d{4}-(?:0[1-9]|1[0-2])"
 
 @dataclass(frozen=True)
 class TlcMonths:
+    """The range of months that `init --tlc` was given."""
+
     start: str
     end: str | None
     """None runs to the present."""
@@ -26,7 +28,8 @@ def parse_months(text: str) -> TlcMonths:
     match = re.fullmatch(rf"({_MONTH})(\.\.({_MONTH})?)?", text)
     if not match:
         raise ProjectError(f"Cannot read the months '{text}'. Write 2023-01..2023-03, 2023-01.. or 2023-01.")
-    months = TlcMonths(match[1], match[3] if match[2] else match[1])
+    start, is_range, end = match.groups()
+    months = TlcMonths(start, end if is_range else start)
     if months.end and months.end < months.start:
         raise ProjectError(f"The months '{text}' end before they begin.")
     if months.start < _FIRST_MONTH["yellow"]:
@@ -35,6 +38,7 @@ def parse_months(text: str) -> TlcMonths:
 
 
 def point_at_tlc(project: Path, months: TlcMonths) -> None:
+    """Edits the copy in `project` so that `trips` downloads these months, and removes the samples that it replaces."""
     _replace(project / "project.yaml", "samples/trip-data", TLC_URL)
     for colour in _FIRST_MONTH:
         source = "\n    ".join(_source(colour, months))
@@ -45,6 +49,7 @@ def point_at_tlc(project: Path, months: TlcMonths) -> None:
 
 
 def _source(colour: str, months: TlcMonths) -> list[str]:
+    """The lines of flow.yaml that choose one colour's files."""
     start = max(months.start, _FIRST_MONTH[colour])
     lines = [f'template: "{colour}_tripdata_{{month}}.parquet"']
     if months.end is None:

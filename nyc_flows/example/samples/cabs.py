@@ -4,7 +4,7 @@ import calendar
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from nyc_flows.example.samples import layouts
 
@@ -20,30 +20,40 @@ _ZONES = {
     247: ("Bronx", "West Concourse", "Boro Zone"),
 }
 _RIDERS = (1, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)
+
+
+class _CabColour(NamedTuple):
+    name: str
+    trips_a_month: int
+    with_coordinates: layouts.TripFileLayout
+    with_zones: layouts.TripFileLayout
+
+
 _COLOURS = (
-    ("yellow", 1500, layouts.YELLOW_WITH_COORDINATES, layouts.YELLOW_WITH_ZONES),
-    ("green", 900, layouts.GREEN_WITH_COORDINATES, layouts.GREEN_WITH_ZONES),
+    _CabColour("yellow", 1500, layouts.YELLOW_WITH_COORDINATES, layouts.YELLOW_WITH_ZONES),
+    _CabColour("green", 900, layouts.GREEN_WITH_COORDINATES, layouts.GREEN_WITH_ZONES),
 )
 
 
 def bucket_files(random: Random) -> Iterator[tuple[str, str]]:
-    """January 2016, and a little of February, which a pattern for January must leave out."""
-    for colour, count, layout, _ in _COLOURS:
-        for month, trips in (("2016-01", count), ("2016-02", 50)):
-            key = f"bucket/NYC-TAXI/{colour}_cab/{month}/{colour}_tripdata_{month}.csv"
-            yield key, layout.render(_month(random, month, trips))
+    """The trips of January 2016, and a few of February, which a pattern for January must leave out."""
+    for colour in _COLOURS:
+        for month, count in (("2016-01", colour.trips_a_month), ("2016-02", 50)):
+            key = f"bucket/NYC-TAXI/{colour.name}_cab/{month}/{colour.name}_tripdata_{month}.csv"
+            yield key, colour.with_coordinates.render(_month(random, month, count))
 
 
 def history_files(random: Random) -> Iterator[tuple[str, str | bytes]]:
-    """Three months in three forms: CSV with coordinates, CSV with zones, and Parquet."""
-    for colour, count, with_coordinates, with_zones in _COLOURS:
-        stem = f"trip-data/{colour}_tripdata"
-        yield f"{stem}_2016-06.csv", with_coordinates.render(_month(random, "2016-06", count))
-        yield f"{stem}_2016-07.csv", with_zones.render(_month(random, "2016-07", count))
-        yield f"{stem}_2016-08.parquet", _parquet(with_zones, _month(random, "2016-08", count))
+    """Three months of trips in three forms: CSV with coordinates, CSV with zones, and Parquet."""
+    for colour in _COLOURS:
+        stem, count = f"trip-data/{colour.name}_tripdata", colour.trips_a_month
+        yield f"{stem}_2016-06.csv", colour.with_coordinates.render(_month(random, "2016-06", count))
+        yield f"{stem}_2016-07.csv", colour.with_zones.render(_month(random, "2016-07", count))
+        yield f"{stem}_2016-08.parquet", _parquet(colour.with_zones, _month(random, "2016-08", count))
 
 
 def zone_files(random: Random) -> Iterator[tuple[str, str]]:
+    """The zone lookup, and trips with zones as a warehouse exports them."""
     zones = "".join(f'{zone},"{borough}","{name}","{kind}"\r\n' for zone, (borough, name, kind) in _ZONES.items())
     yield "files/tlc/taxi_zone_lookup.csv", f'"LocationID","Borough","Zone","service_zone"\r\n{zones}'
     trips = map(_as_exported, _month(random, "2018-03", 500))
@@ -104,7 +114,7 @@ def _as_exported(trip: Trip) -> Trip:
     }
 
 
-def _parquet(layout: layouts.Layout, trips: list[Trip]) -> bytes:
+def _parquet(layout: layouts.TripFileLayout, trips: list[Trip]) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

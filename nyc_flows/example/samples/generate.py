@@ -11,6 +11,7 @@ _MAKERS = (cabs.bucket_files, cabs.history_files, cabs.zone_files, weather.weath
 
 
 def generate_samples(folder: Path) -> None:
+    """Writes every sample into `folder`. They are the same each time."""
     for make in _MAKERS:
         for key, content in make(Random(_SEED)):
             (folder / key).parent.mkdir(parents=True, exist_ok=True)

@@ -22,6 +22,7 @@ _ORDER_IDS = range(10248, 10368)
 
 
 def city_weather_files(random: Random) -> Iterator[tuple[str, str]]:
+    """Daily weather for all cities but two, so that a join has rows with no match."""
     rows = (
         f"{day.replace(hour=12)},{city},{random.gauss(21, 5):.1f},{random.choice(('clear', 'cloudy', 'rain'))}\n"
         for day in _DAYS
@@ -31,6 +32,7 @@ def city_weather_files(random: Random) -> Iterator[tuple[str, str]]:
 
 
 def write_database(random: Random, path: Path) -> None:
+    """Makes a DuckDB file with the tables orders and order_details."""
     import pyarrow as pa
 
     from nyc_flows.connections.databases import duckdb_file

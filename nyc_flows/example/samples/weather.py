@@ -24,6 +24,7 @@ class _Day:
 
 
 def weather_files(random: Random) -> Iterator[tuple[str, str]]:
+    """The key and text of a plain daily file, of NOAA's daily summaries and of its hourly readings."""
     days = [_day(random, date(2016, 1, 1) + timedelta(days=number)) for number in range(366)]
     yield "bucket/NYC-TAXI/weather/weather.csv", "Date,Weather,Precipitation\n" + "".join(map(_plain_row, days))
     yield GHCN_KEY, GHCN_HEADER + "".join(map(_ghcn_row, days))
@@ -33,7 +34,9 @@ def weather_files(random: Random) -> Iterator[tuple[str, str]]:
 
 
 def _day(random: Random, day: date) -> _Day:
-    high = round(63 - 23 * math.cos((day.timetuple().tm_yday - 22) / 366 * math.tau) + random.gauss(0, 5))
+    # The usual high is 40 °F on 22 January, and 86 °F half a year later.
+    season = math.cos((day.timetuple().tm_yday - 22) / 366 * math.tau)
+    high = round(63 - 23 * season + random.gauss(0, 5))
     if day.month == 1:
         wet, snowy = day.day in _JANUARY_RAIN + _JANUARY_SNOW, day.day in _JANUARY_SNOW
     else:
@@ -61,8 +64,11 @@ def _hourly_row(random: Random, day: _Day, hour: int) -> str:
     degrees = day.high - abs(hour - 15)
     temperature = random.choices((f"{degrees}", f"{degrees}s", "M"), (96, 2, 2))[0]
     if day.precipitation and 8 <= hour < 12:
-        conditions, inches = "SN" if day.snowy else "RA", f"{day.precipitation / 4:.2f}"
+        conditions = "SN" if day.snowy else "RA"
+        inches = f"{day.precipitation / 4:.2f}"
+    elif random.random() < 0.02:
+        conditions, inches = "BR", "  T"
     else:
-        conditions, inches = ("BR", "  T") if random.random() < 0.02 else (" ", " ")
+        conditions, inches = " ", " "
     wind = day.wind + random.randint(-2, 4)
     return f"94728,{day.date:%Y%m%d},{hour:02}51,{conditions},{temperature},{wind:2},{inches}\n"

@@ -21,9 +21,11 @@ class DatabaseReadStep(ReadStep["LocalCopy", "LocalCopy"]):
     """It observes by copying the rows to a temporary file, and its work is to store that same copy."""
 
     def observe_source(self) -> "LocalCopy":
+        """Copies all of the source's rows."""
         return self._copy(limit=None)
 
     def plan_sync(self, observation: "LocalCopy") -> Plan["LocalCopy"]:
+        """Plans to store the copy, unless the table has those very rows. Raises if the source has become empty."""
         if guards_deletions(self.component.spec, self.context.options):
             refuse_emptied_database(self.previous, observation.rows)
         recipe = digest(self.source_digest(), observation.digest)
@@ -36,12 +38,14 @@ class DatabaseReadStep(ReadStep["LocalCopy", "LocalCopy"]):
         return Plan((reason,), 1, recipe, work=observation)
 
     def execute(self, plan: Plan["LocalCopy"]) -> ComputedTable:
+        """Stores the copy as the table's one slice."""
         assert plan.work
         # A database does not say which rows went, so the count is known only when all have.
         removed = Removed(rows=self.previous.rows) if self.previous and not plan.work.rows else Removed()
         return ComputedTable(self._store(plan.work, plan.goal), 1, plan.reasons, removed=removed)
 
     def sample(self, rows: int) -> Content:
+        """The source's first rows."""
         with self.context.resources:
             return self._store(self._copy(limit=rows), recipe="")
 

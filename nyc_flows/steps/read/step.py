@@ -29,15 +29,19 @@ class ReadStep(TableStep[Read, Observation | None, Work]):
         """About `rows` of the source's first rows, as files in the step's staging store."""
 
     def source_digest(self) -> str:
+        """A digest of the settings that decide the table's content."""
         return settings_digest(self.context.project, self.component, keeps_order=self.needs_order)
 
     def is_current(self) -> bool:
+        """Whether the table was made with the present settings."""
         return self.previous is not None and self.previous.source == self.source_digest()
 
     def observe(self) -> Observation | None:
+        """Looks at the source, if this run visits it."""
         return self.observe_source() if self.context.visits else None
 
     def plan(self, observation: Observation | None) -> Plan[Work]:
+        """Without a look at the source, only a change of settings can show."""
         if observation is not None:
             return self.plan_sync(observation)
         if self.previous is None:

@@ -4,6 +4,7 @@ from nyc_flows import functions as F
 
 
 def transform(session: object, inputs: list[DataFrame]) -> DataFrame:
+    """Tips as a percentage of fares, for each number of riders."""
     (rides,) = inputs
     return rides.groupBy("riders").agg(
         F.count("*").alias("rides"),
