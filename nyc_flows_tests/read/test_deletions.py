@@ -1,6 +1,8 @@
 """A source that mostly vanishes must not empty its table."""
 
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import duckdb
 import pytest
@@ -175,3 +177,29 @@ def test_a_database_source_that_becomes_empty_stops_the_run(site, setting, optio
 def test_on_delete_takes_only_remove(site):
     with pytest.raises(FlowsError, match="remove"):
         Connector(site, MONTHS, on_delete="keep").sync()
+
+
+def test_a_web_server_that_states_no_size_has_not_emptied_its_file(site):
+    class Handler(BaseHTTPRequestHandler):
+        content = rows(3).encode()
+
+        def do_HEAD(self):
+            self.send_response(200)
+            self.send_header("ETag", str(len(self.content)))
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(self.content)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        table = Connector(site, match="a.csv")
+        site.write(
+            "project.yaml", f"connections: {{src: {{type: http, base_url: 'http://127.0.0.1:{server.server_port}/'}}}}"
+        )
+        assert (table.load().content.rows, table.plan().work) == (3, None)
+        Handler.content = b""
+        with pytest.raises(EmptiedObjectError):
+            table.sync(full=True)
+        server.shutdown()

@@ -47,7 +47,7 @@ KEYS = ["a.csv", "ab.csv", "d/2024-01.csv", "d/2024-02.csv", "d/e/f.txt"]
     ],
 )
 def test_patterns_take_whole_keys_and_skip_markers(site, pattern, taken):
-    for key in [*KEYS, "d/_SUCCESS", "d/.x.csv", "_raw/x.csv"]:
+    for key in [*KEYS, "d/_SUCCESS", "d/.x.csv", "d/~$x.xlsx", "_raw/x.csv"]:
         site.write(f"src/{key}", "x")
     site.write("src/d/empty.csv", "")
     spec = ReadSpec(connection="src", allow_empty=True, **pattern)

@@ -38,11 +38,11 @@ def could_match_below(spec: ReadSpec, folder: str) -> bool:
 
 
 def is_hidden(key: str, prefix: str) -> bool:
-    """Whether a part of the key that the pattern does not spell out starts with a dot or an underscore."""
+    """Whether a part of the key that the pattern does not spell out is a hidden file, a marker or Excel's lock file."""
     below = key[prefix.rfind("/") + 1 :].split("/")
     if prefix.rpartition("/")[2]:
         below = below[1:]
-    return any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in below)
+    return any(part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part) for part in below)
 
 
 def glob_as_regex(glob: str) -> str:
