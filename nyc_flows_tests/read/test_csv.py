@@ -204,7 +204,8 @@ def test_a_late_misfit_is_found(site, small_chunks, type_, late):
         Connector(site, {"a.csv": "v\n" + "1\n" * 1000 + f"{late}\n"}, schema={"v": type_}).sync()
 
 
-def test_a_clean_file_is_examined_only_at_its_start(site, small_chunks, monkeypatch):
+@pytest.mark.parametrize(("flag", "end"), [("N", "\r\n"), ("N", "\r\r\n"), ("N", "\r"), ('5"', "\n"), ('"N"', "\n")])
+def test_a_clean_file_is_examined_only_at_its_start(site, small_chunks, monkeypatch, flag, end):
     examined, convert = [], RowConverter.convert
 
     def spy(converter, rows):
@@ -213,7 +214,7 @@ def test_a_clean_file_is_examined_only_at_its_start(site, small_chunks, monkeypa
         return convert(converter, rows)
 
     monkeypatch.setattr(RowConverter, "convert", spy)
-    row = "2,2016-01-27 08:03:43,N,-73.969093322753906,.52,,,\r\n"
+    row = f"2,2016-01-27 08:03:43,{flag},-73.969093322753906,.52,,,{end}"
     table = Connector(site, {"a.csv": "id,at,flag,lon,miles,fee \n\r\n" + row * 500}).load()
     assert (len(examined), table.content.rows) == (1, 500)
 

@@ -38,9 +38,8 @@ class CsvBlock:
 
     @cached_property
     def quote(self) -> str | None:
-        """The sign that quotes fields, if the block has it at all."""
-        quote = self.layout.syntax.quote
-        return quote if quote and quote.encode() in self.data else None
+        """The sign that quotes fields, if any field of the block is quoted."""
+        return _quote_in_use(self.data, self.layout.syntax)
 
     @property
     def line_count(self) -> int:
@@ -63,7 +62,8 @@ def read_blocks(files: Iterable[FetchedObject], spec: ReadSpec) -> Iterator[CsvB
 
 
 def _are_alike(one: CsvBlock, other: CsvBlock) -> bool:
-    return (one.layout, one.decimal_marks, one.is_regular) == (other.layout, other.decimal_marks, other.is_regular)
+    has_same_form = (one.layout, one.decimal_marks) == (other.layout, other.decimal_marks)
+    return has_same_form and (one.is_regular, one.quote) == (other.is_regular, other.quote)
 
 
 def _joined(run: list[CsvBlock]) -> CsvBlock:
@@ -120,21 +120,32 @@ def _cut_unfinished(chunk: TextChunk, syntax: CsvSyntax) -> tuple[TextChunk, Tex
 
 def _is_regular(data: bytes, layout: CsvLayout) -> bool:
     syntax = layout.syntax
-    if data.startswith(codecs.BOM_UTF8) or data.endswith(b"\r"):
+    if data.startswith(codecs.BOM_UTF8):
         return False
     if may_end_in_total(data) or (layout.header and layout.header.encode() in data):
         return False
     if syntax.escape and syntax.escape.encode() in data:
         return False
-    if syntax.comment and (data.startswith(syntax.comment.encode()) or f"\n{syntax.comment}".encode() in data):
+    if syntax.comment and _starts_any(syntax.comment, data, after="\n\r"):
         return False
     if syntax.spaced and re.search(rf"(?m)(?:^|[\r{re.escape(syntax.delimiter)}]) ".encode(), data):
         return False
-    return (
-        not syntax.quote
-        or syntax.quote.encode() not in data
-        or _has_standard_quotes(data, syntax.quote, syntax.delimiter)
-    )
+    quote = _quote_in_use(data, syntax)
+    return quote is None or _has_standard_quotes(data, quote, syntax.delimiter)
+
+
+def _quote_in_use(data: bytes, syntax: CsvSyntax) -> str | None:
+    """None if no field starts with a quote. Any others, such as inch marks, are then plain text."""
+    is_in_use = syntax.quote and _starts_any(syntax.quote, data, after=f"{syntax.delimiter}\n\r")
+    return syntax.quote if is_in_use else None
+
+
+def _starts_any(text: str, data: bytes, after: str) -> bool:
+    """Whether `text` stands at the start of the data, or right after one of the signs in `after`."""
+    # A search for one byte is much the quicker, so it goes first.
+    if text.encode()[:1] not in data:
+        return False
+    return data.startswith(text.encode()) or any(f"{sign}{text}".encode() in data for sign in after)
 
 
 def _has_standard_quotes(data: bytes, quote: str, delimiter: str) -> bool:

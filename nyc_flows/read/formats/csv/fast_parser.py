@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -28,6 +29,8 @@ def parse_fast(block: CsvBlock, plain: Mapping[str, PlainColumn], spec: ReadSpec
 
     Each of the `plain` columns comes back typed if all of its values are plainly spelled, and as text if not.
     """
+    by_row = PlainParser(block, spec)
+    block = _with_plain_line_ends(block)
     if any(column.is_inferred and _is_number(column) for column in plain.values()) and may_have_codes(block):
         plain = {name: column for name, column in plain.items() if not (column.is_inferred and _is_number(column))}
     numbers = {name: column for name, column in plain.items() if _is_number(column)}
@@ -47,8 +50,19 @@ def parse_fast(block: CsvBlock, plain: Mapping[str, PlainColumn], spec: ReadSpec
                 typed[name] = times
             else:
                 texts[name] = strings.cast(pa.string())
-    by_row = PlainParser(block, spec)
     return RawRows(_rows_by_object(block, len(frame), by_row), texts, by_row.locate, typed, {}, block.decimal_marks)
+
+
+def _with_plain_line_ends(block: CsvBlock) -> CsvBlock:
+    """Drops blank lines and lone CRs where the block's start shows them, as after each row of some Windows programs."""
+    start = block.data[:_SAMPLE_BYTES].removesuffix(b"\r").replace(b"\r\n", b"\n")
+    if block.quote or not (b"\n\n" in start or b"\r" in start or block.data.endswith(b"\r")):
+        return block
+    chunks = []
+    for chunk in block.chunks:
+        lines = list(filter(None, chunk.data.splitlines()))
+        chunks.append(chunk._replace(data=b"\n".join([*lines, b""]), line_count=len(lines)))
+    return replace(block, chunks=tuple(chunks))
 
 
 def _read(block: CsvBlock, numbers: Mapping[str, PlainColumn], spec: ReadSpec) -> pl.DataFrame | None:
@@ -82,8 +96,8 @@ def _missing_word_by_column(block: CsvBlock, numbers: Mapping[str, PlainColumn])
 def _first_row_width(block: CsvBlock) -> int:
     """A guess at the number of fields in each row. A wrong one fails the parse."""
     line = block.data[:_SAMPLE_BYTES].partition(b"\n")[0]
-    if quote := block.layout.syntax.quote:
-        line = b"".join(line.split(quote.encode())[::2])
+    if block.quote:
+        line = b"".join(line.split(block.quote.encode())[::2])
     return line.count(block.layout.syntax.delimiter.encode()) + 1
 
 
