@@ -10,7 +10,7 @@ from nyc_flows.engines.interruption import interrupt_on_signal
 from nyc_flows.store.leases import release_all
 
 # Longer than a run's own grace, so that a run which is stuck is marked as canceled first.
-_GRACE_SECONDS = 8
+_GRACE_SECONDS = 3
 _SHOW_CURSOR = "\x1b[?25h"
 
 

@@ -1,15 +1,19 @@
 """What nyc_flows needs from Dagster and finds no public interface for.
 
-This is the only module that reaches into Dagster, whose version is pinned. A test covers each function.
+No other module imports Dagster's private modules. Dagster's version is pinned, and a test covers each function here.
 """
 
+import logging
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 from dagster._core.definitions.assets.job.asset_job import IMPLICIT_ASSET_JOB_NAME
-from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.events import AssetMaterializationPlannedData, StepMaterializationData
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
+from dagster._core.storage.event_log import SqlEventLogStorageTable, SqliteEventLogStorage
 
 _UNFINISHED = [BulkActionStatus.REQUESTED, BulkActionStatus.CANCELING, BulkActionStatus.FAILING]
 
@@ -41,6 +45,35 @@ def clear_failed_attempt(instance: dg.DagsterInstance, key: dg.AssetKey) -> None
         event_specific_data=AssetMaterializationPlannedData(key),
     )
     instance.report_dagster_event(event, run_id="")
+
+
+def store_materializations(
+    instance: dg.DagsterInstance, materializations: Sequence[dg.AssetMaterialization], run_id: str = ""
+) -> None:
+    """Stores many events of one asset at once. Logged one by one, they would cost 10 ms each.
+
+    With SQLite they go to the asset's history alone, and not to the run's page, which has a database of its own.
+    """
+    entries = [_log_entry(materialization, run_id) for materialization in materializations]
+    storage = instance.event_log_storage
+    if not entries or not isinstance(storage, SqliteEventLogStorage):
+        storage.store_event_batch(entries)
+        return
+    with storage.index_transaction() as connection:
+        insert = SqlEventLogStorageTable.insert()
+        inserted = [connection.execute(insert, storage._event_to_row(entry)) for entry in entries]
+        ids = [result.inserted_primary_key[0] for result in inserted]  # type: ignore[index]
+        storage._store_asset_event_tags(connection, entries, ids)
+        storage._store_asset_event(connection, entries[-1], ids[-1])
+
+
+def _log_entry(materialization: dg.AssetMaterialization, run_id: str) -> dg.EventLogEntry:
+    event = dg.DagsterEvent(
+        event_type_value=dg.DagsterEventType.ASSET_MATERIALIZATION.value,
+        job_name="",
+        event_specific_data=StepMaterializationData(materialization),
+    )
+    return dg.EventLogEntry(None, logging.INFO, "", run_id, time.time(), dagster_event=event)
 
 
 def ignore_other_locations(definitions: dg.Definitions) -> None:

@@ -13,7 +13,9 @@ import dagster as dg
 from nyc_flows.engines.interruption import interrupt_on_signal
 from nyc_flows.store import leases
 
-_GRACE_SECONDS = 5
+_GRACE_SECONDS = 10
+# The command line ends its own process a second later.
+_INTERACTIVE_GRACE_SECONDS = 2
 _TERMINATED = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 
 
@@ -45,7 +47,7 @@ class _TerminationWatcher:
     def tick(self, is_signalled: bool) -> None:
         try:
             if is_signalled:
-                self._exit_if_overdue()
+                self._give_up_if_overdue()
             else:
                 self._signal_if_terminated()
         except Exception:
@@ -68,15 +70,17 @@ class _TerminationWatcher:
         else:
             self.was_terminated = self._run().status in _TERMINATED
 
-    def _exit_if_overdue(self) -> None:
+    def _give_up_if_overdue(self) -> None:
         """Nothing can interrupt a user's function in another thread. Ending the process is as safe as any kill."""
-        self.deadline = self.deadline or time.monotonic() + _GRACE_SECONDS
+        grace = _INTERACTIVE_GRACE_SECONDS if self.is_interactive else _GRACE_SECONDS
+        self.deadline = self.deadline or time.monotonic() + grace
+        # Without a lease, what is still running is one of the user's own steps.
         if time.monotonic() < self.deadline or not leases.holds_any():
             return
-        self.deadline = time.monotonic() + _GRACE_SECONDS
+        self.deadline = time.monotonic() + grace
         run = self._run()
-        if self.is_interactive or run.status in _TERMINATED:
+        if (self.is_interactive or run.status in _TERMINATED) and not run.is_finished:
+            self.instance.report_run_canceled(run, "A step did not stop when told to, so its process is being ended.")
+        if run.status in _TERMINATED and not self.is_interactive:
             leases.release_all()
-            if not run.is_finished:
-                self.instance.report_run_canceled(run, "A step did not stop when told to, so its process was ended.")
             os._exit(1)

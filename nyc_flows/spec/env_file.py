@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import threading
 from pathlib import Path
 
 from nyc_flows.model.errors import Location, ProjectError
@@ -11,15 +12,24 @@ from nyc_flows.spec.document import read_text
 # Records what the last load did, so that the next one can undo it: the file may have been edited since. It is a
 # variable because child processes need it too. Dagster's own commands let a .env file replace variables that are set.
 _LAST_LOAD = "NYC_FLOWS_ENV_FILE_STATE"
+_lock = threading.Lock()
 
 
 def load_env_file(file: Path) -> dict[str, str]:
     """Sets the variables of `file`, if it exists, and returns all that it holds. Earlier loads are undone first."""
     values = _parse(file) if file.is_file() else {}
+    # The sensors of one code server load the project in several threads.
+    with _lock:
+        return _apply(values)
+
+
+def _apply(values: dict[str, str]) -> dict[str, str]:
     last = json.loads(os.environ.get(_LAST_LOAD, "{}"))
     # The value that each variable would have without any .env file.
     original: dict[str, str | None] = {
-        name: entry["original"] for name, entry in last.items() if os.environ.get(name) == entry["in_file"]
+        name: entry["original"]
+        for name, entry in last.items()
+        if name in os.environ and os.environ[name] in (entry["in_file"], values.get(name))
     }
     values = _interpolate(values, {**os.environ, **original})
     state = {}

@@ -60,6 +60,7 @@ def test_the_users_assets_come_before_and_after_ours_in_one_job(stage):
     assert definitions.resolve_job_def("f_job").executor_def is dg.in_process_executor
     assert definitions.resolve_job_def("job").execute_in_process(instance=stage.instance).success
     assert received == {"largest": 2**53 + 1, "rows": 4}
+    assert stage.partitions("f.trips") == dict.fromkeys(["all", "2016-01", "2016-02", "2016-03"], "MATERIALIZED")
 
     spec = definitions.resolve_asset_graph().get(key("f.total")).to_asset_spec()
     assert (spec.owners, spec.code_version) == (["ana@example.com"], stage.last("f.total").tags["dagster/code_version"])
@@ -83,7 +84,7 @@ def test_a_connector_waits_for_its_after_asset_and_then_follows_it(stage, monkey
     def ingest(context) -> None:
         stage.month(context.partition_key, 1)
 
-    stage.flow(DESCRIBED)
+    stage.flow(DESCRIBED.replace("{total: {", "{total: {checks: [{not_null: day}], "))
     daemon = Daemon(stage, monkeypatch, definitions=lambda: merged(stage, ingest))
     assert daemon.tick() == {"zones"}
     assert daemon.execute().success

@@ -19,17 +19,22 @@ from nyc_flows_tests.support.site import PROJECT
 pytestmark = pytest.mark.timeout(300, method="thread")
 
 ENDLESS = "SELECT count(*) AS n FROM range(2000000000000) t(i) WHERE hash(i) % 7 = 3"
-STUCK_RUN = """
-from nyc_flows.cli.main import main
+TERMINATED_RUN = """
+import sys
+import dagster as dg, nyc_flows
 from nyc_flows.orchestration import termination
 
 termination._GRACE_SECONDS = 0.1
-main()
+job = nyc_flows.open(sys.argv[1]).definitions().resolve_job_def("g_job")
+job.execute_in_process(instance=dg.DagsterInstance.get())
 """
 DEAF_FUNCTION = """
 import os, signal, time
+import dagster as dg
 
 def transform(inputs):
+    instance = dg.DagsterInstance.get()
+    instance.report_run_canceling(instance.get_runs()[0])
     signal.signal(signal.SIGINT, lambda *_: None)
     os.kill(os.getpid(), signal.SIGINT)
     time.sleep(600)
@@ -132,6 +137,6 @@ def test_ctrl_c_between_staging_and_commit_cancels_the_run_and_leaves_no_lease(s
 def test_a_step_that_does_not_stop_has_its_process_ended(stage):
     stage.site.flow("transform: {deaf: {pandas: deaf.py}}", at="team/g")
     stage.site.write("team/g/deaf.py", DEAF_FUNCTION)
-    command = [sys.executable, "-c", STUCK_RUN, "--project", stage.site.root, "run", "g"]
-    assert subprocess.run(command, timeout=200).returncode == 1
+    env = {**os.environ, "DAGSTER_HOME": str(stage.site.root / ".nyc_flows/dagster")}
+    assert subprocess.run([sys.executable, "-c", TERMINATED_RUN, stage.site.root], env=env, timeout=200).returncode == 1
     assert (stage.instance.get_runs()[0].status, leases(stage)) == (dg.DagsterRunStatus.CANCELED, [])

@@ -24,7 +24,7 @@ from nyc_flows.runner.checks import check_committed
 from nyc_flows.runner.status import component_statuses
 from nyc_flows.runner.update import hand_over
 
-Events = Iterator[dg.MaterializeResult | dg.AssetMaterialization | dg.AssetCheckResult]
+Events = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 def build_table(context: dg.AssetExecutionContext, hosting: Hosting, ref: Ref) -> Events:
@@ -44,7 +44,7 @@ def build_table(context: dg.AssetExecutionContext, hosting: Hosting, ref: Ref) -
     earlier = month_versions(context.instance, ref, keys) if keys and not staged.outcome.changed else {}
     yield dg.MaterializeResult(value=staged, **_versions(run, ref, staged.manifest, is_whole=not options.months))
     if earlier:
-        yield from restore_versions(context.instance, ref, earlier)
+        restore_versions(context.instance, ref, earlier, context.run.run_id)
     yield from _check_results(context, staged.manifest.checks)
 
 

@@ -13,7 +13,7 @@ from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.ref import Ref
 from nyc_flows.model.schema import quote
 from nyc_flows.orchestration.definitions.hosting import Hosting
-from nyc_flows.orchestration.definitions.month_events import events_after_full_sync
+from nyc_flows.orchestration.definitions.month_events import record_full_sync
 from nyc_flows.orchestration.definitions.partitions import ALL
 from nyc_flows.orchestration.definitions.run_resource import RunState
 from nyc_flows.orchestration.ui.column_lineage import transform_lineage
@@ -56,9 +56,9 @@ class StoreIOManager(dg.IOManager):
     def handle_output(self, context: dg.OutputContext, obj: StagedTable) -> None:
         ref, project, instance = obj.step.ref, self.run.project, context.step_context.instance
         outcome = self.run.attempt(ref, lambda: commit_table(obj))
-        if context.has_asset_partitions and ALL in (asked := context.asset_partition_keys):
-            for event in events_after_full_sync(instance, project, outcome, asked):
-                context.log_event(event)
+        asked = context.asset_partition_keys if context.has_asset_partitions else []
+        if ref in project.reads and (ALL in asked or not asked):
+            record_full_sync(instance, project, outcome, asked, context.run_id)
         metadata = describe(project, outcome)
         if transform := project.transforms.get(ref):
             inputs, columns = obj.step.context.inputs, obj.manifest.content.columns

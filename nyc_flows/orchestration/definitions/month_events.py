@@ -4,13 +4,13 @@ Dagster calls a reader unsynced when any month of its input gets another data ve
 nothing changed repeats the version that the month had, or has none if the month had none.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 import dagster as dg
 
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.ref import Ref
+from nyc_flows.orchestration.dagster_internals import store_materializations
 from nyc_flows.orchestration.definitions.partitions import (
     ALL,
     Months,
@@ -19,7 +19,7 @@ from nyc_flows.orchestration.definitions.partitions import (
     register,
     registered,
 )
-from nyc_flows.orchestration.history import DATA_VERSION_TAG, VERSION_TAG, histories
+from nyc_flows.orchestration.history import DATA_VERSION_TAG, VERSION_TAG, AssetHistory, histories
 from nyc_flows.orchestration.names import asset_key
 from nyc_flows.orchestration.ui.metadata import check_fields
 from nyc_flows.spec.components import Read
@@ -36,27 +36,20 @@ def month_versions(instance: dg.DagsterInstance, ref: Ref, keys: Sequence[str]) 
     return {key: tags.get(key, {}).get(DATA_VERSION_TAG) for key in keys}
 
 
-def restore_versions(
-    instance: dg.DagsterInstance, ref: Ref, earlier: Mapping[str, str | None]
-) -> Iterator[dg.AssetMaterialization]:
-    """Events that give partitions their `earlier` versions back, after a step that changed nothing.
+def restore_versions(instance: dg.DagsterInstance, ref: Ref, earlier: Mapping[str, str | None], run_id: str) -> None:
+    """Gives partitions their `earlier` data versions back, after a step that changed nothing.
 
     Dagster gives all of a step's partitions one data version, and has no way to leave it out.
     """
     last = histories(instance, [ref])[ref]
-    assert last.materialization
-    keys = [key for key, version in earlier.items() if version != last.tags.get(DATA_VERSION_TAG)]
-    for key in keys:
-        tags = _present({VERSION_TAG: last.tags.get(VERSION_TAG), DATA_VERSION_TAG: earlier[key]})
-        # The asset's page shows the metadata of its very last event.
-        metadata = last.materialization.metadata if key == keys[-1] else None
-        yield dg.AssetMaterialization(asset_key(ref), "Nothing changed", metadata, key, tags)
+    versions = {key: version for key, version in earlier.items() if version != last.tags.get(DATA_VERSION_TAG)}
+    store_materializations(instance, _repeat(last, versions, "Nothing changed"), run_id)
 
 
-def events_after_full_sync(
-    instance: dg.DagsterInstance, project: Project, outcome: Outcome, asked: Collection[str]
-) -> Iterator[dg.AssetMaterialization]:
-    """After a sync of `all`, an event for each month that it changed or that is not yet green.
+def record_full_sync(
+    instance: dg.DagsterInstance, project: Project, outcome: Outcome, asked: Collection[str], run_id: str
+) -> None:
+    """After a sync of `all`, stores an event for each month that it changed or that is not yet green.
 
     Dagster logs those that were `asked` for itself.
     """
@@ -71,10 +64,11 @@ def events_after_full_sync(
         versions: Mapping[str, str | None] = dict.fromkeys(due, outcome.manifest.data_version)
         if due and not outcome.changed:
             versions = month_versions(instance, ref, due)
+        events = []
         for month, version in versions.items():
-            note = "Synced" if month in present else "No object of this month"
-            tags = _present({DATA_VERSION_TAG: version})
-            yield dg.AssetMaterialization(asset_key(ref), note, partition=month, tags=tags)
+            note = "Synced" if month in (ALL, *present) else "No object of this month"
+            events.append(dg.AssetMaterialization(asset_key(ref), note, None, month, _tags(version)))
+        store_materializations(instance, events, run_id)
     for other in others if new else ():
         if other not in project.held:
             mark_as_empty(instance, project, other, [month for month in new if month != ALL])
@@ -83,13 +77,10 @@ def events_after_full_sync(
 def mark_as_empty(instance: dg.DagsterInstance, project: Project, ref: Ref, months: Sequence[str]) -> None:
     """Turns months green in which a read connector has nothing to sync, if its last step succeeded."""
     last = histories(instance, [ref])[ref]
-    if not (months and last.materialization and last.is_built):
+    if not (months and last.is_built):
         return
-    tags = _present({VERSION_TAG: last.tags.get(VERSION_TAG)})
-    for month in months:
-        metadata = last.materialization.metadata if month == months[-1] else None
-        note = "Nothing to sync when the source was last looked at"
-        instance.report_runless_asset_event(dg.AssetMaterialization(asset_key(ref), note, metadata, month, tags))
+    note = "Nothing to sync when the source was last looked at"
+    store_materializations(instance, _repeat(last, dict.fromkeys(months), note))
     # The UI shows only the check results that came after the last materialization.
     manifest = read_snapshot(Store(project.store), ref).manifest
     for result in manifest.checks if manifest else ():
@@ -110,5 +101,17 @@ def _remove_months(
         instance.delete_dynamic_partition(str(partitions.name), month)
 
 
-def _present(tags: Mapping[str, Any]) -> dict[str, str]:
+def _repeat(last: AssetHistory, versions: Mapping[str, str | None], note: str) -> list[dg.AssetMaterialization]:
+    """An event for each partition in `versions`. The last has the metadata of `last`, for the asset's page to show."""
+    assert last.materialization
+    events = []
+    for number, (key, version) in enumerate(versions.items(), 1):
+        metadata = last.materialization.metadata if number == len(versions) else None
+        tags = _tags(version, last.tags.get(VERSION_TAG))
+        events.append(dg.AssetMaterialization(last.materialization.asset_key, note, metadata, key, tags))
+    return events
+
+
+def _tags(partition_version: str | None, table_version: str | None = None) -> dict[str, str]:
+    tags = {DATA_VERSION_TAG: partition_version, VERSION_TAG: table_version}
     return {name: value for name, value in tags.items() if value is not None}

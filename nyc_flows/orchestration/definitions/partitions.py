@@ -64,11 +64,13 @@ def register(instance: dg.DagsterInstance, partitions: Iterable[Months], keys: I
     new: set[str] = set()
     for name in {str(definition.name) for definition in partitions}:
         known = set(instance.get_dynamic_partitions(name))
-        for key in [key for key in wanted if key not in known]:
-            # Another run may register the same key at this moment.
-            with suppress(IntegrityError):
-                instance.add_dynamic_partitions(name, [key])
-            new.add(key)
+        if missing := [key for key in wanted if key not in known]:
+            new.update(missing)
+            # Another run may register some of the keys at this moment. The next try then leaves those out.
+            for _ in missing:
+                with suppress(IntegrityError):
+                    instance.add_dynamic_partitions(name, missing)
+                    break
     return sorted(new)
 
 

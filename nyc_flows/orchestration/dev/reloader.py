@@ -8,6 +8,7 @@ import requests
 from nyc_flows.model.digest import digest
 from nyc_flows.model.errors import FlowsError
 from nyc_flows.orchestration.current_project import current_project
+from nyc_flows.orchestration.versions import code_version
 from nyc_flows.spec.project import Project
 
 _RELOAD = "mutation($name: String!) { reloadRepositoryLocation(repositoryLocationName: $name) { __typename } }"
@@ -86,7 +87,9 @@ def _definition_digests(project: Project) -> dict[str, str]:
     for flow in project.flows.values():
         parts[flow.service].append((flow.name, flow.description, flow.owner))
     for ref, component in project.components.items():
-        parts[component.service].append((component, project.priorities[ref], project.held.get(ref)))
+        parts[component.service].append(
+            (component, code_version(project, component), project.priorities[ref], project.held.get(ref))
+        )
     for transform in project.transforms.values():
         if transform.python:
             parts[transform.service].append(transform.python.sources)
