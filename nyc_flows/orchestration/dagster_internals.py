@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 from dagster._core.definitions.assets.job.asset_job import IMPLICIT_ASSET_JOB_NAME
 from dagster._core.events import AssetMaterializationPlannedData, StepMaterializationData
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
@@ -45,6 +46,21 @@ def clear_failed_attempt(instance: dg.DagsterInstance, key: dg.AssetKey) -> None
         event_specific_data=AssetMaterializationPlannedData(key),
     )
     instance.report_dagster_event(event, run_id="")
+
+
+def report_check_result(
+    instance: dg.DagsterInstance, key: dg.AssetKey, target: dg.EventLogRecord | None, **fields: Any
+) -> None:
+    """Logs a check's result outside any run, for the materialization `target`.
+
+    The UI shows only the results for an asset's last materialization. If none is named it goes by the time, in seconds.
+    """
+    data = target and AssetCheckEvaluationTargetMaterializationData(
+        storage_id=target.storage_id, run_id=target.run_id, timestamp=target.timestamp
+    )
+    instance.report_runless_asset_event(
+        dg.AssetCheckEvaluation(asset_key=key, target_materialization_data=data, **fields)
+    )
 
 
 def store_materializations(

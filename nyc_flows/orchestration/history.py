@@ -21,17 +21,25 @@ _INPUT_VERSION_TAG = "dagster/input_data_version/"
 class AssetHistory:
     """The latest that happened to an asset."""
 
-    materialization: dg.AssetMaterialization | None = None
-    materialized_at: float = 0
-    materialized_by: str | None = None
-    """The run of that materialization. It is empty for an event that belongs to no run."""
+    record: dg.EventLogRecord | None = None
+    """The event of the last materialization. Its run id is empty if it belongs to no run."""
     last_run_id: str | None = None
     """The last run that planned or materialized the asset."""
 
     @property
+    def materialization(self) -> dg.AssetMaterialization | None:
+        """The last materialization."""
+        return self.record.asset_materialization if self.record else None
+
+    @property
+    def materialized_at(self) -> float:
+        """The time of the last materialization, or 0."""
+        return self.record.timestamp if self.record else 0
+
+    @property
     def is_built(self) -> bool:
         """Whether the last run that was to materialize the asset did so."""
-        return self.materialization is not None and self.materialized_by == self.last_run_id
+        return self.record is not None and self.record.run_id == self.last_run_id
 
     @property
     def tags(self) -> Mapping[str, str]:
@@ -44,11 +52,7 @@ def key_histories(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> 
     found = dict.fromkeys(keys, AssetHistory())
     for record in instance.get_asset_records(list(found)) if found else ():
         entry = record.asset_entry
-        if last := entry.last_materialization:
-            history = AssetHistory(last.asset_materialization, last.timestamp, last.run_id, entry.last_run_id)
-        else:
-            history = AssetHistory(last_run_id=entry.last_run_id)
-        found[entry.asset_key] = history
+        found[entry.asset_key] = AssetHistory(entry.last_materialization_record, entry.last_run_id)
     return found
 
 

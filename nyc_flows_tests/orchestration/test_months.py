@@ -30,9 +30,14 @@ def test_a_month_added_by_hand_ends_green_on_every_connector(stage, daemon):
     assert not daemon.tick() and not stage.unsynced()
 
 
-def test_a_new_month_is_offered_before_its_refresh_and_is_grey_only_where_it_waits(stage, settled):
+def test_a_new_month_is_offered_before_its_refresh_and_is_grey_only_where_it_waits(stage, daemon):
+    stage.flow(FLOW.replace("refresh: manual", "refresh: manual, checks: [{not_null: zone}]"))
+    stage.run()
+    daemon.reload()
+    daemon.tick()
     stage.month("2016-03", 1)
-    assert not settled.tick(after=60) and not settled.tick()
+    assert not daemon.tick(after=60) and not daemon.tick()
+    assert stage.shown_result("f.zones", "not_null_zone").passed
     assert (stage.partitions("f.trips")["2016-03"], stage.partitions("f.zones")["2016-03"]) == (None, "MATERIALIZED")
 
 
@@ -45,6 +50,7 @@ def test_a_sync_that_changes_nothing_leaves_the_readers_current(stage, settled):
     assert settled.materialize("f.trips", **months).success
 
     assert not stage.unsynced()
+    assert stage.states("f.trips") == ["ok"]
     assert stage.metadata("f.trips")["dagster/row_count"].value == 3
     assert not settled.tick()
 

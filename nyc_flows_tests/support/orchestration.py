@@ -78,13 +78,18 @@ class Stage:
         statuses = self.instance.get_status_by_partition(key(name), keys, partitions)
         return {month: status and status.value for month, status in statuses.items()}
 
-    def health(self, name):
-        """The state and message of the check `status`, if the UI would show that result."""
-        check = dg.AssetCheckKey(key(name), "status")
+    def shown_result(self, name, check_name):
+        """A check's latest result, if the UI would show it."""
+        check = dg.AssetCheckKey(key(name), check_name)
         record = self.instance.event_log_storage.get_latest_asset_check_execution_by_key([check]).get(check)
         if not record or not asyncio.run(record.targets_latest_materialization(LoadingContextForTest(self.instance))):
             return None
-        result = record.evaluation
+        return record.evaluation
+
+    def health(self, name):
+        """The state and message of the check `status`."""
+        if not (result := self.shown_result(name, "status")):
+            return None
         assert result.passed == (result.metadata["state"].value == "ok")
         return result.metadata["state"].value, result.metadata["message"].value
 

@@ -10,7 +10,7 @@ import dagster as dg
 
 from nyc_flows.model.outcome import Outcome
 from nyc_flows.model.ref import Ref
-from nyc_flows.orchestration.dagster_internals import store_materializations
+from nyc_flows.orchestration.dagster_internals import report_check_result, store_materializations
 from nyc_flows.orchestration.definitions.partitions import (
     ALL,
     Months,
@@ -81,10 +81,12 @@ def mark_as_empty(instance: dg.DagsterInstance, project: Project, ref: Ref, mont
         return
     note = "Nothing to sync when the source was last looked at"
     store_materializations(instance, _repeat(last, dict.fromkeys(months), note))
-    # The UI shows only the check results that came after the last materialization.
+    # The UI shows only the check results for the last materialization, so they are repeated.
     manifest = read_snapshot(Store(project.store), ref).manifest
-    for result in manifest.checks if manifest else ():
-        instance.report_runless_asset_event(dg.AssetCheckEvaluation(asset_key=asset_key(ref), **check_fields(result)))
+    if manifest and manifest.checks:
+        target = histories(instance, [ref])[ref].record
+        for result in manifest.checks:
+            report_check_result(instance, asset_key(ref), target, **check_fields(result))
 
 
 def stored_months(project: Project, refs: Collection[Ref]) -> set[str]:

@@ -12,8 +12,8 @@ import dagster as dg
 
 from nyc_flows.model.outcome import ComponentStatus
 from nyc_flows.model.ref import Ref
-from nyc_flows.orchestration.dagster_internals import clear_failed_attempt
-from nyc_flows.orchestration.history import histories
+from nyc_flows.orchestration.dagster_internals import clear_failed_attempt, report_check_result
+from nyc_flows.orchestration.history import AssetHistory, histories
 from nyc_flows.orchestration.names import asset_key
 from nyc_flows.spec.project import Project
 from nyc_flows.store.notes import failure_note
@@ -96,11 +96,9 @@ def report_health(instance: dg.DagsterInstance, health: Mapping[Ref, Health]) ->
         if now.state == "blocked" and history.last_run_id and not history.is_built:
             clear_failed_attempt(instance, key)
         record = latest.get(status_check_key(ref))
-        event = record.event if record else None
-        # The UI shows only a result that came after the last materialization.
-        if event and event.timestamp > history.materialized_at and _says(event.asset_check_evaluation, now):
+        if record and record.event and _shows(record.event.asset_check_evaluation, now, history):
             continue
-        instance.report_runless_asset_event(dg.AssetCheckEvaluation(asset_key=key, **now.check_fields()))
+        report_check_result(instance, key, history.record, **now.check_fields())
         if now.state == "error":
             # This puts the message among the asset's events too, and on its first page if it was never built.
             instance.report_runless_asset_event(dg.AssetObservation(key, metadata={"error": now.message}))
@@ -111,5 +109,9 @@ def report_for_all(instance: dg.DagsterInstance, refs: Iterable[Ref], health: He
     report_health(instance, dict.fromkeys(refs, health))
 
 
-def _says(evaluation: dg.AssetCheckEvaluation | None, health: Health) -> bool:
-    return evaluation is not None and evaluation.metadata == health.check_fields()["metadata"]
+def _shows(result: dg.AssetCheckEvaluation | None, health: Health, history: AssetHistory) -> bool:
+    """Whether the result says this health, and is for the last materialization. The UI hides any other."""
+    if result is None or result.metadata != health.check_fields()["metadata"]:
+        return False
+    target = result.target_materialization_data
+    return history.record is None or (target is not None and target.storage_id == history.record.storage_id)

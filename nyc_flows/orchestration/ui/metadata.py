@@ -112,7 +112,7 @@ def _chart(project: Project, table: Table, content: Content) -> dict[str, dg.Met
     title = chart.title or f"{chart.y} by {chart.x}"
     return {
         "chart": dg.MetadataValue.md(f"![chart](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})"),
-        "chart_shows": dg.MetadataValue.text(f"{title}. To see the chart, click [Show Markdown] in the row above."),
+        "chart_shows": dg.MetadataValue.text(f"{title} (click Show Markdown above)"),
     }
 
 
