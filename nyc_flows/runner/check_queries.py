@@ -22,7 +22,11 @@ _WORDS = {
     **{">": "above", "<": "below", "+": "plus", "-": "minus", "*": "times", "/": "divided_by", "%": "modulo"},
     **{"||": "joined_with", "!": "not", ".": "point"},
 }
-_TOKEN = re.compile(r"'[^']*'|\"[^\"]*\"|[A-Za-z0-9]+|->>?|[<>!=]=|<>|\|\||[-+*/%<>=!]|(?<![A-Za-z_])\.(?=[0-9])")
+_TOKEN = re.compile(
+    r"""'[^']*' | "[^"]*" | /\*(?s:.*?)\*/ | --.* | \(\*\) | ->>?  # Their signs are no operators.
+    | [A-Za-z0-9]+ | [<>!=]= | <> | \|\| | [-+*/%<>=!] | (?<![A-Za-z_])\.(?=[0-9])""",
+    re.VERBOSE,
+)
 
 
 class CheckName(NamedTuple):
@@ -59,7 +63,7 @@ def check_names(table: Table) -> list[CheckName]:
 
 
 def _in_words(text: str) -> str:
-    """`amount >= 0` as amount_at_least_0. Signs inside quotes are no operators, and are left out."""
+    """`amount >= 0` as amount_at_least_0. Signs inside quotes and comments are left out."""
     spelled = " ".join(_WORDS.get(token, token) for token in _TOKEN.findall(text))
     return "_".join(re.findall(r"[A-Za-z0-9]+", spelled))
 

@@ -41,13 +41,14 @@ def test_a_new_month_is_offered_before_its_refresh_and_is_grey_only_where_it_wai
     assert (stage.partitions("f.trips")["2016-03"], stage.partitions("f.zones")["2016-03"]) == (None, "MATERIALIZED")
 
 
-def test_a_sync_that_changes_nothing_leaves_the_readers_current(stage, settled):
+def test_a_sync_that_changes_nothing_leaves_the_readers_current(stage, settled, capfd):
     stage.month("2016-02", 6)
     stage.run()
     # January was last synced at another data version than the table has now, and May never was.
     stage.instance.add_dynamic_partitions("f_months", ["2016-05"])
     months = {"asset_partition_range_start": "2016-01", "asset_partition_range_end": "2016-05"}
     assert settled.materialize("f.trips", **months).success
+    assert "DEBUG" not in capfd.readouterr().err
 
     assert not stage.unsynced()
     assert stage.states("f.trips") == ["ok"]

@@ -22,6 +22,7 @@ def write_flow(site):
         ("amount<=-0.5", "amount_at_most_minus_0_point_5"),
         ("a.b + tip <> total", "a_b_plus_tip_is_not_total"),
         ("day > '2016-01-01'", "day_above_2016_01_01"),
+        ("count(*) OVER () > 1 /* a-b */", "count_OVER_above_1_a_b"),
         ("kind NOT IN (1, 2)", "kind_NOT_IN_1_2"),
     ],
 )
