@@ -1,29 +1,26 @@
-"""The guide to one's own Dagster project, and then the API's page, do what they say."""
+"""The guide to one's own Dagster project works in an empty folder, with its definitions imported from their file."""
 
 import os
-import re
-import sys
-from pathlib import Path
+import runpy
 from unittest.mock import patch
 
-DOCS = Path(__file__).parents[2] / "docs"
-FILE = re.compile(r"^`([^`\n]+)`:\n```\w+\n(.*?)^```", re.MULTILINE | re.DOTALL)
-SCRIPT_AND_OUTPUT = re.compile(r"^```python\n((?:(?!```).)*)```\n\n```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
+import dagster as dg
+
+from nyc_flows_tests.docs.manual import DOCS, blocks_of
 
 
-def test_the_guide_and_the_api_page(tmp_path, monkeypatch, capsys):
-    pages = [(DOCS / page).read_text() for page in ("how-to/use-in-your-dagster-project.md", "reference/python-api.md")]
-    for name, text in FILE.findall(pages[0]):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    scripts = [found for page in pages for found in SCRIPT_AND_OUTPUT.findall(page)]
-    assert len(scripts) == 2
-    try:
-        with patch.dict(os.environ):
-            for script, output in scripts:
-                exec(script, {})
-                assert capsys.readouterr().out == output
-    finally:
-        sys.modules.pop("definitions", None)
+def test_the_guide(tmp_path, capsys):
+    blocks = blocks_of(DOCS / "how-to/use-in-your-dagster-project.md")
+    for block in blocks:
+        if block.file:
+            (tmp_path / block.file).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / block.file).write_text(block.text)
+    (script,) = [block for block in blocks if block.language == "python" and not block.file]
+    with patch.dict(os.environ):
+        defs = runpy.run_path(str(tmp_path / "definitions.py"))["defs"]
+        dg.Definitions.validate_loadable(defs)
+        exec(script.text, {"defs": defs})
+
+    assert capsys.readouterr().out == blocks[blocks.index(script) + 1].text
+    order = [key.to_user_string() for key in defs.resolve_asset_graph().toposorted_asset_keys]
+    assert order == blocks[0].text.splitlines()[0].replace("->", "").split()

@@ -149,9 +149,9 @@ def test_an_upload_an_overwrite_and_a_deletion_reach_the_export_by_themselves(de
     wait_for(lambda: deployed.exported() == expected, "the export", seconds=240)
 
 
-def test_a_broken_edit_is_shown_and_a_mended_one_is_built(deployed):
+def test_a_broken_edit_is_shown_and_a_repaired_one_is_built(deployed):
     deployed.site.flow("raed: {}", at="weather/park")
-    assets = wait_for(lambda: "park._mistake" in (found := deployed.server.assets()) and found, "the mistake")
+    assets = wait_for(lambda: "park._mistake" in (found := deployed.server.assets()) and found, "the error")
     assert "Did you mean 'read'" in assets["park._mistake"]["description"]
     assert "Did you mean 'read'" in deployed.server.log.read_text()
     assert "tips.by_riders" in assets

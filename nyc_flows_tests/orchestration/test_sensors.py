@@ -57,7 +57,7 @@ def test_runs_never_stack_and_a_dead_one_loses_no_change(stage, settled):
     assert stage.instance.get_run_by_id(run.run_id).is_failure
 
 
-def test_changes_at_two_sources_are_both_owed(stage, settled):
+def test_changes_at_two_sources_are_both_remembered(stage, settled):
     stage.flow(FLOW.replace("manual", "10m"))
     stage.month("2016-03", 1)
     stage.site.write("src/zones.csv", "zone\nQueens\n")
