@@ -25,23 +25,27 @@ _JSON_FIELDS = (
 @options.as_json
 def plan(select: tuple[str, ...], as_json: bool) -> None:
     """Say what a run would recompute, and why."""
+    from nyc_flows.inspection.forecast import with_expected_strategies
     from nyc_flows.runner.status import component_statuses
 
     project = options.current_project()
     statuses = component_statuses(project, project.select(select), visit=lambda _: True)
+    statuses = with_expected_strategies(project, statuses)
     if as_json:
         print_json({"components": {str(ref): _as_json(project, found) for ref, found in statuses.items()}})
         return
     print_table(
         ("component", "state", "strategy", "to compute", "why"),
-        (
-            (ref, s.state, s.strategy, "?" if s.to_compute is None else s.to_compute, first_few((*s.reasons, *s.notes)))
-            for ref, s in statuses.items()
-        ),
+        map(_plan_row, statuses.values()),
     )
     if all(found.state in ("up_to_date", "paused") for found in statuses.values()):
         click.echo("\nA run would compute nothing.")
     _print_errors(statuses)
+
+
+def _plan_row(found: ComponentStatus) -> tuple[object, ...]:
+    why = "; ".join(filter(None, (first_few(found.reasons), *found.notes)))
+    return found.ref, found.state, found.strategy, "?" if found.to_compute is None else found.to_compute, why
 
 
 @click.command()

@@ -50,7 +50,7 @@ class Preview:
     def columns(self, ref: Ref) -> Schema:
         """The table's columns under the current code. It reads no rows where the code alone tells."""
         table = self.project.table(ref)
-        if stored := self._current(table):
+        if stored := self.current(table):
             return stored.content.columns
         query = self.query_of(table.ref)
         return query.columns if query else self.sample(ref).columns
@@ -72,7 +72,7 @@ class Preview:
         return self._programs[transform.ref]
 
     def _compute(self, table: Table) -> Content:
-        if stored := self._current(table):
+        if stored := self.current(table):
             return self._first_rows(table.ref, stored.content)
         if isinstance(table, Transform):
             now = clock.now()
@@ -83,10 +83,10 @@ class Preview:
             self.cut_short.add(table.ref)
         return content
 
-    def _current(self, table: Table) -> Manifest | None:
+    def current(self, table: Table) -> Manifest | None:
         """The stored table, if the current code made it from inputs of which the same holds."""
         if table.ref not in self._stored:
-            inputs = {name: self._current(self.project.table(ref)) for name, ref in table.inputs.items()}
+            inputs = {name: self.current(self.project.table(ref)) for name, ref in table.inputs.items()}
             self._stored[table.ref] = self._stored_from(table, {name: found for name, found in inputs.items() if found})
         return self._stored[table.ref]
 

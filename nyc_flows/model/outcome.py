@@ -74,7 +74,7 @@ class ComponentStatus(ComponentReport):
     changed_at: datetime | None = None
     data_version: str | None = None
     notes: tuple[str, ...] = ()
-    """Such as "full: a window without a time key"."""
+    """Such as "full: a window without a key"."""
     to_compute: int | None = 0
     """The slices that a run would compute. None when that depends on what its inputs turn out to be."""
     goal: str = ""

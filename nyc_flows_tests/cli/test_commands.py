@@ -108,6 +108,39 @@ def test_plan_says_what_and_why(cli, site):
     assert cli("plan", "f.rides", "--json").json["components"]["f.rides"]["to_compute"] == 1
 
 
+def test_plan_explains_each_strategy_before_the_first_build(cli, site):
+    site.write("src/rides/2016-02.csv", "t,zone,fare\n2016-02-05 08:00:00,1,1.5\n")
+    site.write(
+        "team/f/last.sql", "FROM {{paid}} QUALIFY row_number() OVER (PARTITION BY zone ORDER BY t DESC, fare) = 1"
+    )
+    site.write("team/f/daily.sql", "SELECT t::DATE AS day, median(fare) FROM {{paid}} GROUP BY 1 ORDER BY 1")
+    planned = cli("plan", "--json").json["components"]
+    assert planned["f.paid"]["notes"][0] == "map: by the slices of rides"
+    assert planned["f.last"]["notes"][0] == "by_key: by paid.zone"
+    assert planned["f.daily"]["notes"][0].startswith("by_month: by the month of paid.t")
+    assert planned["g.ranked"]["notes"][0].startswith("full: a window without a key")
+    assert not any(path.is_file() for path in site.root.glob("**/_delta_log/*"))
+
+    built = cli("run", "--json").json["components"]
+    transforms = [name for name, found in planned.items() if found["kind"] == "transform"]
+    assert [planned[name]["strategy"] for name in transforms] == [built[name]["strategy"] for name in transforms]
+
+
+def test_plan_runs_no_pandas_function_to_learn_its_columns(cli, site):
+    called = site.root / "called"
+    site.write(
+        "team/p/scored.py", f"def transform(inputs):\n    open({str(called)!r}, 'w').close()\n    return inputs[0]\n"
+    )
+    read = "read: {rides: {connection: src, prefix: rides/}}"
+    site.flow(
+        f"{read}\ntransform: {{scored: {{pandas: scored.py, inputs: rides}}}}", "team/p", reader="FROM {{scored}}"
+    )
+    planned = cli("plan", "p.reader", "--json").json["components"]
+    assert (planned["p.scored"]["strategy"], planned["p.reader"]["strategy"]) == ("full", None)
+    assert not called.exists()
+    assert cli("run", "p.reader").code == 0 and called.exists()
+
+
 def test_status_counts_and_filters(cli, site):
     site.build("f.paid")
     counts = cli("status", "--json").json["counts"]

@@ -7,8 +7,9 @@ from random import Random
 
 import pytest
 
-from nyc_flows.planner import grouping
-from nyc_flows.steps.transform import patch
+from nyc_flows.planner import cut, grouping, key_sources, reach
+from nyc_flows.steps.transform import patch, row_sql
+from nyc_flows.steps.transform.search import _Follower
 from nyc_flows_tests.promise.queries import Queries
 from nyc_flows_tests.promise.rows import COLUMNS, TIMES, random_row
 from nyc_flows_tests.support.site import Site
@@ -23,12 +24,12 @@ CLOCK_FILTERS = ["t > now() - INTERVAL 20 DAY", "u <= current_date OR u IS NULL"
 class Story:
     """Keys have more values here than in the other property tests, so that a change misses some slices."""
 
-    def __init__(self, site, seed, shape=None):
+    def __init__(self, site, seed, shape=None, clock_share=0.25):
         self.random = random = Random(seed)
         queries = Queries(random, INPUTS, in_turn=random.random() < 0.7)
         shape = shape or random.choice([*NEW_SHAPES, None, None, None])
         query = shape(queries, random.choice([0, 0, 1])) if shape else queries.query(depth=2)
-        if random.random() < 0.25:
+        if random.random() < clock_share:
             query = query.replace("{{a}}", f"(FROM {{{{a}}}} WHERE {random.choice(CLOCK_FILTERS)})")
         if random.random() < 0.1 and "ORDER BY ALL" not in query:
             query += "\nORDER BY ALL"
@@ -95,3 +96,40 @@ def test_the_table_equals_the_whole_query_after_each_change(tmp_path, monkeypatc
     assert {"map", "by_month", "by_key", "a second step", "a join key"} <= seen.keys()
     if SEEDS >= 200:
         assert {"combine", "a period other than the month", "the clock"} <= seen.keys()
+
+
+def only_rows_that_came(follower, name, replacement):
+    return follower._scan(name, replacement.come.files)
+
+
+def null_is_no_key(*arguments, exact=row_sql.with_changed_keys, **options):
+    return exact(*arguments, **options).replace("IS NOT DISTINCT FROM other", "= other")
+
+
+def two_rows_at_most(limit, exact=cut._rows_taken):
+    return exact(limit) and min(exact(limit), 2)
+
+
+YEARS_AS_MONTHS = key_sources._KEEPING_UNITS | {"month": key_sources._KEEPING_UNITS["year"]}
+
+
+# Each entry ends in the seed to start from, which only saves time.
+LOOSENED_RULES = {
+    "by_key forgets the rows that went": (Queries.by_entity, _Follower, "_difference", only_rows_that_came, 0),
+    "by_key drops the null key": (Queries.by_entity, row_sql, "with_changed_keys", null_is_no_key, 0),
+    "a join forgets the rows that went": (Queries.join_by_key, _Follower, "_difference", only_rows_that_came, 0),
+    "an outer join counts as inner": (Queries.join_by_key, reach, "_keeps_unmatched", lambda *_: False, 0),
+    "NOT IN ignores a null": (Queries.join_by_key, _Follower, "_has_null", lambda *_: False, 0),
+    "a year counts as within a month": (Queries.by_period, key_sources, "_KEEPING_UNITS", YEARS_AS_MONTHS, 0),
+    "a top-N keeps too few rows": (Queries.top, cut, "_rows_taken", two_rows_at_most, 0),
+    "the clock crosses no row": (Queries.project, _Follower, "_parts_crossed", lambda *_: frozenset(), 0),
+}
+
+
+@pytest.mark.parametrize("rule", LOOSENED_RULES)
+def test_a_loosened_rule_is_caught(tmp_path, monkeypatch, rule):
+    shape, owner, name, loosened, first_seed = LOOSENED_RULES[rule]
+    monkeypatch.setattr(owner, name, loosened)
+    with pytest.raises(AssertionError, match="seed"):
+        for seed in range(first_seed, first_seed + 300):
+            Story(Site(tmp_path / str(seed)), seed, shape, clock_share=1 if "clock" in rule else 0).play(4)

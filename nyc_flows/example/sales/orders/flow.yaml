@@ -49,6 +49,11 @@ transform:
     group_by: shipCity
     aggregate: {NumOrders: count(distinct orderID)}
     chart: {type: bar, x: shipCity, y: NumOrders, title: Orders by city}
+  latest_orders:
+    description: Each customer's latest order. A change recomputes only the customers whose orders came or went
+    dialect: duckdb
+    checks:
+      - unique: customerID
 
 write:
   sales_target:
