@@ -31,8 +31,8 @@ class StepCost:
     computed: int
     slices: int
     rows: int | None
-    share: float | None
-    """The part of its largest input's rows that went through the query, if the run reports that."""
+    share: float
+    """The part of its largest input's rows that went through the query."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,7 @@ def run_here(root: Path, select: Sequence[str] = ()) -> RunCost:
 
 
 def _step_cost(outcome: Outcome, cpu: float) -> StepCost:
-    share = outcome.share
-    return StepCost(cpu, outcome.strategy, outcome.computed, outcome.slices, outcome.rows, share)
+    return StepCost(cpu, outcome.strategy, outcome.computed, outcome.slices, outcome.rows, outcome.share)
 
 
 def _warm_up_and_run(root: Path, select: Sequence[str]) -> RunCost:

@@ -45,10 +45,7 @@ def _flows(changes: list[ChangeCost]) -> Iterator[tuple[str, ...]]:
 
 
 def _small_shares(queries: list[QueryCost]) -> str:
-    shares = [query.default.share for query in queries if query.default.share is not None]
-    if not shares:
-        return "not reported"
-    return f"{sum(share <= 1 / 3 for share in shares)} of {len(queries)}"
+    return f"{sum(query.default.share <= 1 / 3 for query in queries)} of {len(queries)}"
 
 
 def _shapes(changes: list[ChangeCost]) -> Iterator[tuple[object, ...]]:
@@ -56,8 +53,7 @@ def _shapes(changes: list[ChangeCost]) -> Iterator[tuple[object, ...]]:
         if cost.lists_queries:
             for query in cost.queries:
                 step = query.default
-                share = "" if step.share is None else f"{step.share:.2g}"
-                yield cost.change, query.name, step.strategy, share, *_costs(step.cpu, query.full.cpu)
+                yield cost.change, query.name, step.strategy, f"{step.share:.2g}", *_costs(step.cpu, query.full.cpu)
 
 
 def _dearest(changes: list[ChangeCost]) -> Iterator[tuple[str, ...]]:

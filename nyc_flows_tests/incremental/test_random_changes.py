@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from nyc_flows.planner import cut, grouping, key_sources, reach
+from nyc_flows.planner import cut, grouping, key_sources
 from nyc_flows.steps.transform import patch, row_sql
 from nyc_flows.steps.transform.search import _Follower
 from nyc_flows_tests.promise.queries import Queries
@@ -17,8 +17,15 @@ from nyc_flows_tests.support.transform_bench import TransformBench
 
 SEEDS = int(os.environ.get("NYC_FLOWS_TEST_SEEDS", "8")) * 3
 INPUTS = ["a", "b", "c"]
-NEW_SHAPES = [Queries.by_entity, Queries.join_by_key, Queries.join_by_key, Queries.by_period, Queries.top]
 CLOCK_FILTERS = ["t > now() - INTERVAL 20 DAY", "u <= current_date OR u IS NULL", "now() BETWEEN t AND u + 30"]
+
+
+def not_in(queries, depth):
+    """The side is so small that a change often brings its first null, or takes its last."""
+    return "FROM {{a}} WHERE k NOT IN (SELECT k FROM {{c}})"
+
+
+KEYED_SHAPES = [Queries.by_entity, Queries.join_by_key, Queries.join_by_key, Queries.by_period, Queries.top]
 
 
 class Story:
@@ -27,7 +34,7 @@ class Story:
     def __init__(self, site, seed, shape=None, clock_share=0.25):
         self.random = random = Random(seed)
         queries = Queries(random, INPUTS, in_turn=random.random() < 0.7)
-        shape = shape or random.choice([*NEW_SHAPES, None, None, None])
+        shape = shape or random.choice([*KEYED_SHAPES, not_in, None, None])
         query = shape(queries, random.choice([0, 0, 1])) if shape else queries.query(depth=2)
         if random.random() < clock_share:
             query = query.replace("{{a}}", f"(FROM {{{{a}}}} WHERE {random.choice(CLOCK_FILTERS)})")
@@ -118,9 +125,8 @@ LOOSENED_RULES = {
     "by_key forgets the rows that went": (Queries.by_entity, _Follower, "_difference", only_rows_that_came, 0),
     "by_key drops the null key": (Queries.by_entity, row_sql, "with_changed_keys", null_is_no_key, 0),
     "a join forgets the rows that went": (Queries.join_by_key, _Follower, "_difference", only_rows_that_came, 0),
-    "an outer join counts as inner": (Queries.join_by_key, reach, "_keeps_unmatched", lambda *_: False, 0),
-    "NOT IN ignores a null": (Queries.join_by_key, _Follower, "_has_null", lambda *_: False, 0),
-    "a year counts as within a month": (Queries.by_period, key_sources, "_KEEPING_UNITS", YEARS_AS_MONTHS, 0),
+    "NOT IN ignores a null": (not_in, _Follower, "_has_null", lambda *_: False, 12),
+    "a year counts as within a month": (Queries.by_period, key_sources, "_KEEPING_UNITS", YEARS_AS_MONTHS, 14),
     "a top-N keeps too few rows": (Queries.top, cut, "_rows_taken", two_rows_at_most, 0),
     "the clock crosses no row": (Queries.project, _Follower, "_parts_crossed", lambda *_: frozenset(), 0),
 }

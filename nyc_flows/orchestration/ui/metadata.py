@@ -36,6 +36,7 @@ def describe(project: Project, outcome: Outcome) -> dict[str, Any]:
         "strategy": outcome.strategy,
         "slices": outcome.slices,
         "slices_computed": outcome.computed,
+        "share": round(float(outcome.share), 6) if table else None,
         "rejected_rows": outcome.rejected or None,
         "removed_objects": outcome.removed.objects if outcome.removed else None,
         "removed_rows": outcome.removed.rows if outcome.removed else None,
