@@ -25,17 +25,20 @@ def not_in(queries, depth):
     return "FROM {{a}} WHERE k NOT IN (SELECT k FROM {{c}})"
 
 
-KEYED_SHAPES = [Queries.by_entity, Queries.join_by_key, Queries.join_by_key, Queries.by_period, Queries.top]
+def any_query(queries, depth):
+    return queries.query(depth=2)
+
+
+SHAPES = [*[Queries.by_entity, Queries.join_by_key, any_query] * 2, Queries.by_period, Queries.top, not_in]
 
 
 class Story:
     """Keys have more values here than in the other property tests, so that a change misses some slices."""
 
-    def __init__(self, site, seed, shape=None, clock_share=0.25):
+    def __init__(self, site, seed, shape, clock_share=0.25):
         self.random = random = Random(seed)
         queries = Queries(random, INPUTS, in_turn=random.random() < 0.7)
-        shape = shape or random.choice([*KEYED_SHAPES, not_in, None, None])
-        query = shape(queries, random.choice([0, 0, 1])) if shape else queries.query(depth=2)
+        query = shape(queries, random.choice([0, 0, 1]))
         if random.random() < clock_share:
             query = query.replace("{{a}}", f"(FROM {{{{a}}}} WHERE {random.choice(CLOCK_FILTERS)})")
         if random.random() < 0.1 and "ORDER BY ALL" not in query:
@@ -93,16 +96,18 @@ class Story:
 
 
 @pytest.mark.timeout(0)
-@pytest.mark.parametrize("half", [0, 1])
-def test_the_table_equals_the_whole_query_after_each_change(tmp_path, monkeypatch, half):
-    if half:
-        # As for large tables, slices are computed together.
-        monkeypatch.setattr(grouping, "WASTE_ALLOWED_ROWS", 0)
-        monkeypatch.setattr(patch, "_SMALL_ROWS", 2)
-    seen = sum((Story(Site(tmp_path / str(seed)), seed).play(4) for seed in range(half, SEEDS, 2)), Counter())
-    assert {"map", "by_month", "by_key", "a second step", "a join key"} <= seen.keys()
+def test_the_table_equals_the_whole_query_after_each_change(tmp_path, monkeypatch):
+    seen = Counter()
+    for seed in range(SEEDS):
+        with monkeypatch.context() as patched:
+            if seed % 2:
+                # As for large tables, slices are computed together.
+                patched.setattr(grouping, "WASTE_ALLOWED_ROWS", 0)
+                patched.setattr(patch, "_SMALL_ROWS", 2)
+            seen += Story(Site(tmp_path / str(seed)), seed, SHAPES[seed % len(SHAPES)]).play(4)
+    assert {"map", "by_month", "by_key", "a second step", "a join key", "the clock"} <= seen.keys()
     if SEEDS >= 200:
-        assert {"combine", "a period other than the month", "the clock"} <= seen.keys()
+        assert {"combine", "a period other than the month"} <= seen.keys()
 
 
 def only_rows_that_came(follower, name, replacement):
