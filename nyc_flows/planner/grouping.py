@@ -7,6 +7,9 @@ from nyc_flows.planner.slicing import PartInputs, Slicing, Snapshots, count_rows
 
 QUERY_ROWS = 50_000
 """What starting a query and writing its file costs, measured in the rows that could be processed in that time."""
+FIRST_STEP_QUERY_ROWS = 1_000_000
+"""The same for the first of two steps, which writes few rows and so gets through many more in that time."""
+
 WASTE_ALLOWED_ROWS = 1_200_000
 """Repeated work that is too little to matter."""
 

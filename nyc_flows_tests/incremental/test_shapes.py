@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from nyc_flows.planner import grouping
-from nyc_flows.steps.transform import compute
+from nyc_flows.steps.transform import compute, row_sql
 from nyc_flows_tests.support.transform_bench import TransformBench
 
 
@@ -271,3 +271,17 @@ def test_many_stale_slices_read_the_other_inputs_once(site, monkeypatch, query, 
         slices,
     )
     bench.put("orders", "2014-03", None).put("customers", "all", customers(edited=304)).run()
+
+
+def test_two_transforms_that_follow_the_same_key_search_once(site, monkeypatch):
+    searches = []
+    matching_sql = row_sql.matching_sql
+    monkeypatch.setattr(row_sql, "matching_sql", lambda *given: searches.append(given) or matching_sql(*given))
+    first = shop(site, "SELECT id, name FROM @orders JOIN @customers USING (customer)")
+    second = TransformBench(site, "SELECT amount, upper(name) AS loud FROM @orders JOIN @customers USING (customer)")
+    second.slices, second.columns, second.versions = first.slices, first.columns, first.versions
+    second.run()
+    for edited, searches_so_far in ((304, 1), (504, 2)):
+        first.put("customers", "all", customers(edited=edited))
+        assert first.run().computed == second.run().computed > 0
+        assert len(searches) == searches_so_far

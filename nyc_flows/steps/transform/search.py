@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from nyc_flows.connections.objects import MissingObjectError
 from nyc_flows.engines.duck import Duck
 from nyc_flows.engines.fingerprint import row_hash
+from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import Content, DataFile
 from nyc_flows.model.periods import label_of, start_sql
 from nyc_flows.model.schema import literal, quote
@@ -22,6 +23,7 @@ from nyc_flows.planner.slicing import WHOLE, Slicing, Snapshots, part_key
 from nyc_flows.sql.clock import instant_sql
 from nyc_flows.steps.transform import row_sql
 from nyc_flows.steps.transform.pruning import files_that_may_hold
+from nyc_flows.steps.transform.recent_searches import describe_search, remembered
 from nyc_flows.store.scan import FILE_NUMBER, numbered_scan
 from nyc_flows.store.store import Store, scan
 
@@ -132,7 +134,8 @@ class _Follower:
         before, now = (f"(__passes({instant_sql(at)}, {values}) IS TRUE)" for at in self._search.clock_move)
         if name in self._slicing.divided and self._slicing.strategy != "by_key":
             files = self._unsettled_files(name)
-            return self._parts_of(name, files, f"FROM ({self._numbered(name, files)}) WHERE {before} <> {now}")
+            crossed = f"FROM ({self._numbered(name, files)}) WHERE {before} <> {now}"
+            return self._note_parts(name, self._places_of(name, files, crossed))
         crossed = f"FROM ({self._scan(name, self._search.inputs[name].files)}) WHERE {before} <> {now}"
         is_followed = name in self._slicing.divided or name in self._slicing.reach
         table = self._table(crossed if is_followed else f"SELECT 1 FROM ({crossed}) LIMIT 1")
@@ -149,13 +152,24 @@ class _Follower:
         parts: set[str] = set()
         for rows in reach.rows:
             self._find_sources(rows, sources)
-            files = self._pruned(rows, self._unsettled_files(rows.input), sources)
             if self._slicing.strategy == "by_key":
-                parts |= self._note_keys(rows.input, row_sql.matching_sql(rows, self._scan(rows.input, files), sources))
+                candidates = self._scan(rows.input, self._pruned(rows, self._unsettled_files(rows.input), sources))
+                parts |= self._note_keys(rows.input, row_sql.matching_sql(rows, candidates, sources))
             else:
-                matching = row_sql.matching_sql(rows, self._numbered(rows.input, files), sources)
-                parts |= self._parts_of(rows.input, files, matching)
+                parts |= self._note_parts(rows.input, self._places_of_matches(rows, sources))
         return frozenset(parts)
+
+    def _places_of_matches(self, rows: MatchingRows, sources: Mapping[RowSet, str]) -> frozenset[str]:
+        """Many transforms join the same tables by the same key, so only the first of them has to search."""
+        name, unsettled = rows.input, self._unsettled_files(rows.input)
+
+        def search() -> frozenset[str]:
+            files = self._pruned(rows, unsettled, sources)
+            return self._places_of(name, files, row_sql.matching_sql(rows, self._numbered(name, files), sources))
+
+        question = describe_search(self._connection, rows, sources, self._search.snapshots)
+        division = (self._slicing.divided[name], self._slicing.unit)
+        return remembered(digest([file.key for file in unsettled], division, question), search)
 
     def _has_null(self, reach: Reach, sources: dict[RowSet, str]) -> bool:
         for values in reach.unless_null:
@@ -203,16 +217,20 @@ class _Follower:
         slices = (part for part in content.slices if part_key(self._slicing, name, part.key) not in self._stale)
         return [file for part in slices for file in part.files]
 
-    def _parts_of(self, name: str, files: Sequence[DataFile], rows: str) -> frozenset[str]:
-        """The parts that hold the rows of a query over `_numbered(name, files)`."""
+    def _places_of(self, name: str, files: Sequence[DataFile], rows: str) -> frozenset[str]:
+        """The periods, or else the keys of the files, that hold the rows of a query over `_numbered(name, files)`."""
         time, unit = self._slicing.divided[name], self._slicing.unit
         if time and unit:
             starts = self._values(f"SELECT DISTINCT {start_sql(quote(time.name), time.type, unit)} FROM ({rows})")
-            parts = frozenset(label_of(start, unit) for start in starts)
-        else:
+            return frozenset(label_of(start, unit) for start in starts)
+        return frozenset(files[number].key for number in self._values(f"SELECT DISTINCT {FILE_NUMBER} FROM ({rows})"))
+
+    def _note_parts(self, name: str, places: frozenset[str]) -> frozenset[str]:
+        """The parts for what `_places_of` found. They are stale, and need not be searched again."""
+        parts = places
+        if not self._slicing.unit:
             slice_of = {file.key: part.key for part in self._search.inputs[name].slices for file in part.files}
-            numbers = self._values(f"SELECT DISTINCT {FILE_NUMBER} FROM ({rows})")
-            parts = frozenset(part_key(self._slicing, name, slice_of[files[number].key]) for number in numbers)
+            parts = frozenset(part_key(self._slicing, name, slice_of[key]) for key in places)
         self._stale |= parts
         return parts
 

@@ -38,9 +38,7 @@ class TaskMaker:
         if self.keeps_order and slicing.strategy == "map" and len(self.inputs) == len(slicing.divided):
             groups: Sequence[tuple[str, ...]] = [(key,) for key in parts]
         else:
-            # A Python function is so slow that starting it for each slice is nothing beside it.
-            query_rows = grouping.QUERY_ROWS if self.program.query else 0
-            groups = grouping.group_parts(slicing, parts, self.inputs, query_rows=query_rows)
+            groups = grouping.group_parts(slicing, parts, self.inputs, query_rows=self._query_rows())
         return [self.task({key: parts[key] for key in keys}) for keys in groups]
 
     def task(self, parts: Mapping[str, PartInputs]) -> SliceTask:
@@ -65,6 +63,15 @@ class TaskMaker:
             return replace(task, period=slicing.keys[0])
         together = {"covers": tuple(parts), "recipe": digest([part.recipe for part in slices])}
         return replace(task, slices=(slices[0].model_copy(update=together),))
+
+    def _query_rows(self) -> int:
+        """What one more run of the query costs, in rows. It counts for less if grouped parts would share a slice."""
+        slicing = self.program.slicing
+        if self.program.query is None:
+            # A Python function is so slow that starting it for each slice is nothing beside it.
+            return 0
+        gives_several = self.in_duckdb and (slicing.labelled or slicing.keys)
+        return grouping.FIRST_STEP_QUERY_ROWS if slicing.combination and gives_several else grouping.QUERY_ROWS
 
     def _scan(self, name: str, parts: Sequence[PartInputs]) -> Scan:
         slicing = self.program.slicing
