@@ -21,8 +21,6 @@ from nyc_flows.sql.syntax import Node
 from nyc_flows.sql.usage import columns_read
 from nyc_flows.sql.volatility import ClockUse, clock_use, volatile_function
 
-# A plan takes about 300 bytes for each expression, and each alias or lambda can double their number.
-_MAX_COPIED_EXPRESSIONS = 200_000
 _TOO_DEEP = "a query that is nested too deeply for the planner"
 _ANY_INSTANT = datetime(2001, 2, 3, 4, 5, 6, tzinfo=UTC)
 
@@ -56,7 +54,7 @@ def analyse(query: Query, inputs: Mapping[str, Schema], sizing: Sizing | Slicing
             tree = binder.parse(query.sql)
         except (UnreadableQueryError, RecursionError):
             return _not_parsed(query, inputs)
-        is_too_large = syntax.copies_in_plan(tree) > _MAX_COPIED_EXPRESSIONS
+        is_too_large = syntax.has_too_large_a_plan(tree)
         clock = clock_use(query, inputs, tree, binder, follow=not is_too_large)
         if clock:
             # The binder works out what it can of the clock. Plans can be compared only if it stands still.

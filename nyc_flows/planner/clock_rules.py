@@ -19,6 +19,10 @@ INSTANT = "__instant"
 """The name by which a `ClockFilter` refers to the clock."""
 
 _MARK = "clock filter "
+_ORDER_COMPARISONS = (
+    *("COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO"),
+    *("COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO"),
+)
 _PASS_ROWS_ON = (
     *(operators.Projection, operators.RowFilter, operators.Sorting),
     *(operators.Expansion, operators.Windowing, operators.Deduplication),
@@ -33,6 +37,8 @@ class ClockFilter:
     columns: Schema
     condition: str
     """SQL over INSTANT, and over `__value0`, `__value1` and so on for the columns."""
+    threshold: str | None = None
+    """If the condition only compares a column with a value that needs no column: that value, as SQL over INSTANT."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +93,12 @@ def _take_out_filters(
     marked_query = replace(query, sql=binder.write(marked))
     filters = []
     for index, sources in _marked_columns(binder.plan(marked_query.sql)):
-        condition = _parameterised(conditions[index], binder)
+        condition, threshold = _parameterised(conditions[index], binder), _threshold(conditions[index], binder)
         for name, columns in sources:
             values = [Column(f"__value{at}", column.type) for at, column in enumerate(columns)]
             # The condition must bind with nothing but these columns, and read the clock in no other way.
             binder.columns(f"FROM ({no_rows([*values, Column(INSTANT, 'TIMESTAMPTZ')])}) WHERE {condition}")
-            filters.append(ClockFilter(name, columns, condition))
+            filters.append(ClockFilter(name, columns, condition, threshold))
     return tuple(dict.fromkeys(filters)), clock_use(marked_query, inputs, marked, binder, follow=True)
 
 
@@ -176,6 +182,16 @@ def _parameterised(condition: Node, binder: Binder) -> str:
     if any(map(clock_function, nodes_with_macros(changed, binder))):
         raise UnreadableQueryError("a filter that reads the clock through a macro")
     return _sql_of(changed, binder)
+
+
+def _threshold(condition: Node, binder: Binder) -> str | None:
+    if condition["type"] not in _ORDER_COMPARISONS:
+        return None
+    sides = (condition["left"], condition["right"])
+    for column, value in (sides, sides[::-1]):
+        if column_names(column) and not clock_function(column) and not _columns_in(value):
+            return _parameterised(value, binder)
+    return None
 
 
 def _expression(sql: str, binder: Binder) -> Node:

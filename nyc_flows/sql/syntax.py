@@ -11,6 +11,10 @@ Node = dict[str, Any]
 _LOCATIONS = frozenset({"query_location", "query_location_length"})
 _TABLE_NAMES = frozenset({"alias", "table_name", "qualified_name"})
 
+# DuckDB binds each copy of an alias anew, which is slow. A copy of a lambda only takes about 300 bytes.
+_MOST_COPIES_OF_ALIASES = 5_000
+_MOST_COPIES_OF_LAMBDAS = 200_000
+
 
 def nodes_in(tree: Any, *, into_subqueries: bool = True) -> Iterator[Node]:
     """Every node of `tree`, with parents before their children."""
@@ -96,9 +100,9 @@ def _without_names(node: Node) -> Node:
     return fields
 
 
-def copies_in_plan(tree: Node) -> int:
-    """Roughly how many expressions the query's serialised plan has beyond those that the query spells out."""
-    return _copies_of_aliases(tree) + _copies_of_lambdas(tree)
+def has_too_large_a_plan(tree: Node) -> bool:
+    """Whether the serialised plan has too many copies of expressions. Each alias or lambda can double their number."""
+    return _copies_of_aliases(tree) > _MOST_COPIES_OF_ALIASES or _copies_of_lambdas(tree) > _MOST_COPIES_OF_LAMBDAS
 
 
 def _copies_of_aliases(tree: Node) -> int:

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from nyc_flows.planner import grouping
-from nyc_flows.steps.transform import compute, row_sql
+from nyc_flows.steps.transform import compute, row_sql, search
 from nyc_flows_tests.support.transform_bench import TransformBench
 
 
@@ -285,3 +285,18 @@ def test_two_transforms_that_follow_the_same_key_search_once(site, monkeypatch):
         first.put("customers", "all", customers(edited=edited))
         assert first.run().computed == second.run().computed > 0
         assert len(searches) == searches_so_far
+
+
+def test_an_input_that_changed_in_most_rows_is_not_followed(site, monkeypatch):
+    monkeypatch.setattr(search, "LARGE_FROM_ROWS", 10)
+    monkeypatch.setattr(row_sql, "matching_sql", None)
+    bench = shop(site, "SELECT id, name FROM @orders JOIN @customers USING (customer)")
+    assert bench.put("customers", "all", customers().replace("'name' ||", "'other' ||")).run().share == 1
+
+
+def test_rows_leave_when_the_threshold_of_a_clock_filter_becomes_null(site):
+    threshold = "CASE WHEN current_date < DATE '2016-02-20' THEN now() - INTERVAL 1 YEAR END"
+    bench = shop(site, f"FROM @orders WHERE t > {threshold}")
+    assert bench.manifest.content.rows > 0
+    bench.now += timedelta(days=10)
+    assert bench.run().content.rows == 0

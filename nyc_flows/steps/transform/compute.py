@@ -26,6 +26,8 @@ from nyc_flows.store.store import Draft, Store
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+# Each batch starts a DuckDB of its own, which costs as much as a simple query on 200,000 rows.
+_BATCH_ROWS = 1_000_000
 _ANY_ORDER_FROM_ROWS = 500_000
 _LARGE_FROM_ROWS = 3_000_000
 
@@ -89,7 +91,7 @@ def compute_slices(
         work = partial(_compute, workspace, query, batch, side, in_order or batch[0].rows < _ANY_ORDER_FROM_ROWS)
         return Large(work) if batch[0].rows >= _LARGE_FROM_ROWS else work
 
-    engine_tasks = [engine_task(batch) for batch in batches(tasks, lambda task: task.rows)]
+    engine_tasks = [engine_task(batch) for batch in batches(tasks, lambda task: task.rows, _BATCH_ROWS)]
     return [part for batch in workspace.engine.run(engine_tasks) for part in batch]
 
 

@@ -1,11 +1,14 @@
-"""The SQL that finds rows by their relation to other rows: by a join key, or by the keys of a `by_key` table."""
+"""The SQL that finds the rows which a change reaches: by a join key, by a `by_key` table's keys, or by the clock."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 from nyc_flows.model.periods import start_sql
 from nyc_flows.model.schema import Column, quote
+from nyc_flows.planner.clock_rules import INSTANT, ClockFilter
 from nyc_flows.planner.row_sets import ChangedRows, MatchingRows, Membership, RowSet
 from nyc_flows.planner.slicing import Key
+from nyc_flows.sql.clock import instant_sql
 
 KEYS = "__keys"
 """The table of changed keys. It has a column k0, k1 and so on for each of the strategy's keys."""
@@ -83,6 +86,27 @@ def with_changed_keys(keys: Sequence[Key], name: str | None, rows: str, *, join:
     values = key_columns(keys, name, "own")
     same = " AND ".join(f"({value}) IS NOT DISTINCT FROM other.k{index}" for index, value in enumerate(values))
     return f"FROM ({rows}) AS own {join} JOIN {KEYS} AS other ON {same}"
+
+
+def define_clock_filter(clock_filter: ClockFilter) -> str:
+    """The statements that define the macros which `crossed_by_clock` uses."""
+    parameters = ", ".join([INSTANT, *(f"__value{at}" for at in range(len(clock_filter.columns)))])
+    passes, threshold = f"({clock_filter.condition})", clock_filter.threshold
+    # The first form lets DuckDB skip files by their statistics. It differs only for a null column, which never passes.
+    fails = f"NOT {passes} OR ({threshold}) IS NULL" if threshold else f"{passes} IS NOT TRUE"
+    return (
+        f"CREATE OR REPLACE TEMP MACRO __passes({parameters}) AS {passes};"
+        f"CREATE OR REPLACE TEMP MACRO __fails({parameters}) AS ({fails})"
+    )
+
+
+def crossed_by_clock(clock_filter: ClockFilter, instants: tuple[datetime, datetime], rows: str) -> str:
+    """A query for those of `rows` that pass the filter at one of the two instants, and not at the other."""
+    values = ", ".join(quote(column.name) for column in clock_filter.columns)
+    return " UNION ALL ".join(
+        f"FROM ({rows}) WHERE __passes({instant_sql(one)}, {values}) AND __fails({instant_sql(other)}, {values})"
+        for one, other in (instants, instants[::-1])
+    )
 
 
 def _key_value(key: Key, column: Column, table: str) -> str:

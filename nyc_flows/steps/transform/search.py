@@ -17,10 +17,9 @@ from nyc_flows.model.periods import label_of, start_sql
 from nyc_flows.model.schema import literal, quote
 from nyc_flows.planner.candidates import LARGE_FROM_ROWS
 from nyc_flows.planner.changes import Effect, Replacement
-from nyc_flows.planner.clock_rules import INSTANT, ClockFilter
+from nyc_flows.planner.clock_rules import ClockFilter
 from nyc_flows.planner.row_sets import ChangedRows, MatchingRows, Reach, RowSet
 from nyc_flows.planner.slicing import WHOLE, Slicing, Snapshots, part_key
-from nyc_flows.sql.clock import instant_sql
 from nyc_flows.steps.transform import row_sql
 from nyc_flows.steps.transform.pruning import files_that_may_hold
 from nyc_flows.steps.transform.recent_searches import describe_search, remembered
@@ -100,8 +99,10 @@ class _Follower:
     def run(self) -> SearchResult:
         effects = []
         for name, replacement in self._search.replacements.items():
-            changed = self._table(self._difference(name, replacement))
-            if self._has_rows(changed):
+            difference = self._difference(name, replacement)
+            if difference is None:
+                effects.append(Effect(name, None))
+            elif self._has_rows(changed := self._table(difference)):
                 effects.append(Effect(name, self._parts_reached(name, changed)))
         for clock_filter in self._slicing.clock.filters if self._search.clock_move else ():
             effects.append(Effect(clock_filter.input, self._parts_crossed(clock_filter), is_of_clock=True))
@@ -113,30 +114,33 @@ class _Follower:
             tuple(effects), self._keys_as_file() if self._share_of_keys() <= MOST_SHARE_BY_KEY else None
         )
 
-    def _difference(self, name: str, replacement: Replacement) -> str:
-        """A query for the rows that are in the old files more often than in the new ones, or the other way round."""
+    def _difference(self, name: str, replacement: Replacement) -> str | None:
+        """A query for the rows that are in the old files more often than in the new ones, or the other way round.
+
+        None if they are so many that following them would only show that nearly everything is affected.
+        """
         gone, come = (self._scan(name, rows.files) for rows in (replacement.gone, replacement.come))
         if not (replacement.gone.files and replacement.come.files):
             return gone if replacement.gone.files else come
         hashed = row_hash(self._search.snapshots[name].columns)
         signed = f"SELECT {hashed} AS __hash, -1 AS n FROM ({gone}) UNION ALL SELECT {hashed}, 1 FROM ({come})"
         differing = self._table(f"SELECT __hash FROM ({signed}) GROUP BY __hash HAVING sum(n) <> 0")
-        if not self._has_rows(differing):
+        (count,) = self._values(f"SELECT count(*) FROM {differing}")
+        if count > max(LARGE_FROM_ROWS, MOST_SHARE_BY_KEY * self._search.inputs[name].rows):
+            return None
+        if not count:
             return self._scan(name, ())
         return f"FROM (({gone}) UNION ALL ({come})) SEMI JOIN {differing} ON {hashed} = __hash"
 
     def _parts_crossed(self, clock_filter: ClockFilter) -> frozenset[str] | None:
         assert self._search.clock_move
-        name = clock_filter.input
-        parameters = ", ".join([INSTANT, *(f"__value{at}" for at in range(len(clock_filter.columns)))])
-        self._connection.execute(f"CREATE OR REPLACE TEMP MACRO __passes({parameters}) AS ({clock_filter.condition})")
-        values = ", ".join(quote(column.name) for column in clock_filter.columns)
-        before, now = (f"(__passes({instant_sql(at)}, {values}) IS TRUE)" for at in self._search.clock_move)
+        name, move = clock_filter.input, self._search.clock_move
+        self._connection.execute(row_sql.define_clock_filter(clock_filter))
         if name in self._slicing.divided and self._slicing.strategy != "by_key":
             files = self._unsettled_files(name)
-            crossed = f"FROM ({self._numbered(name, files)}) WHERE {before} <> {now}"
+            crossed = row_sql.crossed_by_clock(clock_filter, move, self._numbered(name, files))
             return self._note_parts(name, self._places_of(name, files, crossed))
-        crossed = f"FROM ({self._scan(name, self._search.inputs[name].files)}) WHERE {before} <> {now}"
+        crossed = row_sql.crossed_by_clock(clock_filter, move, self._scan(name, self._search.inputs[name].files))
         is_followed = name in self._slicing.divided or name in self._slicing.reach
         table = self._table(crossed if is_followed else f"SELECT 1 FROM ({crossed}) LIMIT 1")
         return self._parts_reached(name, table) if self._has_rows(table) else frozenset()
