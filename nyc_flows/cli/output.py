@@ -34,8 +34,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         padded = [c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)]
-        coloured = (click.style(c, fg=colour) if (colour := _STATE_COLOURS.get(c.strip())) else c for c in padded)
-        line = "  ".join(coloured).rstrip()
+        line = "  ".join(map(_coloured, padded)).rstrip()
         click.echo(line if number else click.style(line, bold=True))
 
 
@@ -70,6 +69,12 @@ def first_few(reasons: Sequence[str], most: int = 3) -> str:
     """The first `most` reasons on one line, with a count of the rest."""
     shown = "; ".join(reasons[:most])
     return f"{shown}; and {len(reasons) - most} more" if len(reasons) > most else shown
+
+
+def _coloured(cell: str) -> str:
+    """The padding stays outside the colour, so that it can be stripped from the end of a line."""
+    word = cell.strip()
+    return cell.replace(word, click.style(word, fg=_STATE_COLOURS[word])) if word in _STATE_COLOURS else cell
 
 
 def _cell(value: object) -> str:

@@ -17,6 +17,10 @@ from nyc_flows.sql.syntax import Node, nodes_in
 
 MergeRule = Callable[[CallToMerge], str]
 
+_GROUP_BY_A_KEY = (
+    "It needs all of a group's rows, so group by a column of an input or by its period, and select that."
+    " Compute any other key in an earlier transform."
+)
 _DIRECTIONS = {"ORDER_DEFAULT": "", "ASCENDING": " ASC", "DESCENDING": " DESC"}
 _NULL_ORDERS = {"ORDER_DEFAULT": "", "NULLS FIRST": " NULLS FIRST", "NULLS LAST": " NULLS LAST"}
 # Values of these types are not ordered as their bytes are, and DuckDB's functions differ in whether they mind that.
@@ -30,7 +34,7 @@ def rule_for(call: AggregateCall) -> MergeRule:
         return _over_distinct_values
     rule = _RULES.get(call.name)
     if rule is None:
-        raise NotSplitError(f"the aggregate {name}")
+        raise NotSplitError(f"the aggregate {name}", _GROUP_BY_A_KEY)
     if rule is not _first_in_order and call.order:
         raise NotSplitError(f"the aggregate {name} with an ORDER BY of its own")
     return rule

@@ -137,7 +137,8 @@ class Division:
     def _aggregation(self, aggregation: operators.Aggregation, split: Split) -> Split:
         groups = aggregation.always_grouped()
         if not self._has_key(groups.values(), split.keys):
-            raise NotSplitError("an aggregation without a key in every grouping set", _PLAIN_COLUMN)
+            place = " in every grouping set" if len(aggregation.grouping_sets) > 1 else ""
+            raise NotSplitError(f"an aggregation without a key{place}", _PLAIN_COLUMN)
         return Split(split.keys.through(groups, self._source), split.presence)
 
     def _join(self, join: operators.Joining) -> Split | None:
@@ -148,7 +149,7 @@ class Division:
             read_twice = frozenset.intersection(*(self._facts.inputs_beneath[child] for child in join.children))
             if isinstance(error, NotRepeatableError) or read_twice.isdisjoint(self._inputs) or _SUBQUERY in str(error):
                 raise
-            raise NotSplitError(f"{_SUBQUERY}, for {error}", _OWN_TRANSFORM) from None
+            raise NotSplitError(f"{_SUBQUERY}, because it has {error}", _OWN_TRANSFORM) from None
         if left is None and right is None:
             return None
         if join.method == "POSITIONAL" or (join.method and right):

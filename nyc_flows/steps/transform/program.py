@@ -115,8 +115,8 @@ def _compile(transform: Transform, inputs: Mapping[str, Schema], sizing: Sizing 
     )
 
 
-def _unplanned(transform: Transform, inputs: Mapping[str, Schema], refusal: FlowsError) -> Program:
-    cause = re.split(r"\. |, and |\n", refusal.message)[0].rstrip(".")
+def _unplanned(transform: Transform, inputs: Mapping[str, Schema], error: FlowsError) -> Program:
+    cause = re.split(r"\. |, and |\n", error.message)[0].rstrip(".")
     slicing = _obeying(transform, Slicing.full(f"code that only Spark can run ({cause})"))
     code = digest(code_digest(transform), inputs, engine_version(transform))
     clock: ClockResolution | None = "time" if mentions_today(transform) else None

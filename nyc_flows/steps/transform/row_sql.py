@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from nyc_flows.model.periods import start_sql
-from nyc_flows.model.schema import Column, quote
+from nyc_flows.model.schema import TIME_TYPES, Column, quote
 from nyc_flows.planner.clock_rules import INSTANT, ClockFilter
 from nyc_flows.planner.row_sets import ChangedRows, MatchingRows, Membership, RowSet
 from nyc_flows.planner.slicing import Key
@@ -91,22 +91,23 @@ def with_changed_keys(keys: Sequence[Key], name: str | None, rows: str, *, join:
 def define_clock_filter(clock_filter: ClockFilter) -> str:
     """The statements that define the macros which `crossed_by_clock` uses."""
     parameters = ", ".join([INSTANT, *(f"__value{at}" for at in range(len(clock_filter.columns)))])
-    passes, threshold = f"({clock_filter.condition})", clock_filter.threshold
-    # The first form lets DuckDB skip files by their statistics. It differs only for a null column, which never passes.
-    fails = f"NOT {passes} OR ({threshold}) IS NULL" if threshold else f"{passes} IS NOT TRUE"
     return (
-        f"CREATE OR REPLACE TEMP MACRO __passes({parameters}) AS {passes};"
-        f"CREATE OR REPLACE TEMP MACRO __fails({parameters}) AS ({fails})"
+        f"CREATE OR REPLACE TEMP MACRO __passes({parameters}) AS (({clock_filter.condition}) IS TRUE);"
+        f"CREATE OR REPLACE TEMP MACRO __threshold({INSTANT}) AS ({clock_filter.threshold or 'NULL'})"
     )
 
 
 def crossed_by_clock(clock_filter: ClockFilter, instants: tuple[datetime, datetime], rows: str) -> str:
     """A query for those of `rows` that pass the filter at one of the two instants, and not at the other."""
     values = ", ".join(quote(column.name) for column in clock_filter.columns)
-    return " UNION ALL ".join(
-        f"FROM ({rows}) WHERE __passes({instant_sql(one)}, {values}) AND __fails({instant_sql(other)}, {values})"
-        for one, other in (instants, instants[::-1])
-    )
+    if clock_filter.threshold and clock_filter.columns[0].type in TIME_TYPES:
+        # Only rows between the two thresholds can have crossed, and in this form DuckDB skips files by their
+        # statistics. The margin covers whatever the comparison itself does to time zones and to the time of day.
+        one, other = (f"TRY_CAST(__threshold({instant_sql(at)}) AS TIMESTAMP)" for at in instants)
+        between = f"least({one}, {other}) - INTERVAL 2 DAY AND greatest({one}, {other}) + INTERVAL 2 DAY"
+        rows = f"FROM ({rows}) WHERE {one} IS NULL OR {other} IS NULL OR {values} BETWEEN {between}"
+    before, now = (f"__passes({instant_sql(at)}, {values})" for at in instants)
+    return f"FROM ({rows}) WHERE {before} <> {now}"
 
 
 def _key_value(key: Key, column: Column, table: str) -> str:
