@@ -201,8 +201,8 @@ class StrategyChoice(Record):
     """Tells it from the query's other strategies."""
     sizes: dict[str, InputSize]
     """The inputs' sizes when it was last weighed against the others."""
-    objections: dict[str, str] = {}
-    """By name, the strategies that were then found not to suit the data, and why."""
+    doubts: dict[str, str] = {}
+    """By name, the strategies that were then found to save nothing on the data, and why."""
 
 
 class CheckResult(Record):

@@ -41,7 +41,11 @@ class Sizing:
     current: str | None = None
     """The name of the strategy that the table has now."""
     objection: Callable[[Slicing], str | None] = lambda slicing: None
-    """Says why a sound strategy does not suit the data, if it does not."""
+    """Says why a strategy must not be used on this data, if it must not."""
+    doubt: Callable[[Slicing], str | None] = lambda slicing: None
+    """Says why a strategy would save nothing on this data, if it would not."""
+    avoids_full: bool = False
+    """The user has set `strategy: incremental`, so a strategy that is in doubt is still better than `full`."""
 
 
 class StrategyChooser:
@@ -70,6 +74,7 @@ class StrategyChooser:
             return Slicing.full("a query with no input")
         divisions = list(self._divisions())
         errors: list[NotSplitError] = []
+        doubted: list[tuple[Slicing, Candidate]] = []
         for candidate in sorted(candidates_from(divisions, self._plan), key=self._rank)[:_MOST_CANDIDATES]:
             # A second step and a search for changed keys are extra work, which must be paid for by work that is kept.
             has_extra_work = candidate.second_step or candidate.strategy == "by_key"
@@ -79,12 +84,17 @@ class StrategyChooser:
                 slicing = self._realise(candidate, clock)
                 if objection := self._sizing.objection(slicing):
                     raise NotSplitError(objection)
+                if doubt := self._sizing.doubt(slicing):
+                    doubted.append((slicing, candidate))
+                    raise NotSplitError(doubt)
             except UnreadableQueryError as error:
                 errors.append(NotSplitError(str(error)))
             except NotSplitError as error:
                 errors.append(error)
             else:
                 return self._with_labels(slicing, candidate)
+        if doubted and self._sizing.avoids_full:
+            return self._with_labels(*doubted[0])
         reason = self._most_telling(errors, divisions)
         return Slicing.full(str(reason), reason.advice)
 

@@ -14,6 +14,8 @@ from nyc_flows.store.tables import Version, history, read_snapshot
 
 @dataclass(frozen=True)
 class Cleaned:
+    """What `clean` removed from one table, or why it left the table alone."""
+
     table: Ref
     files: int = 0
     size: int = 0
@@ -21,6 +23,7 @@ class Cleaned:
 
 
 def clean(store: Store, table: Ref, readers: Iterable[Ref], retention: timedelta) -> Cleaned:
+    """Cleans one table, unless it or one of its `readers` is running."""
     # The order makes this safe beside a build. A file listed before we find no lease is from a run that has ended, so
     # the versions read afterwards name it if anything ever will.
     entries = [entry for entry in store.objects.entries(table_folder(table)) if _is_ours(table, entry.key)]

@@ -216,6 +216,14 @@ def test_a_time_that_does_not_follow_the_files_makes_no_slices(site):
     assert bench.slicing.strategy == "by_key"
 
 
+@pytest.mark.parametrize(("settings", "strategy"), [("", "full"), ("strategy: incremental", "by_month")])
+def test_the_data_alone_never_makes_strategy_incremental_fail(site, settings, strategy):
+    bench = TransformBench(site, "SELECT median(id) FROM @people GROUP BY year(born)", settings=settings)
+    born = "SELECT i AS id, DATE '1940-01-01' + (i * 7919 % 29000)::INT AS born FROM range({}, {}) AS r(i)"
+    assert bench.put("people", "a", born.format(0, 3000)).run().content.strategy == strategy
+    assert bench.put("people", "b", born.format(3000, 3002)).run().content.strategy == strategy
+
+
 def test_the_driver_follows_the_sizes_and_does_not_flap(site):
     bench = TransformBench(site, "FROM @customers JOIN @orders USING (customer)")
     bench.put("customers", "all", customers()).put("orders", "2014-01", orders("2014-01", 0)).run()

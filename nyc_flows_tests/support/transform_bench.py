@@ -20,8 +20,8 @@ from nyc_flows.store.store import Store, scan
 class TransformBench:
     """`{{name}}` or `@name` in the query is an input. Every run is held against plain DuckDB on the whole inputs."""
 
-    def __init__(self, site, query, now=datetime(2016, 2, 15, 12, tzinfo=UTC)):
-        self.site, self.now = site, now
+    def __init__(self, site, query, now=datetime(2016, 2, 15, 12, tzinfo=UTC), settings=""):
+        self.site, self.now, self.settings = site, now, settings
         self.query = re.sub(r"@(\w+)", r"{{\1}}", query)
         self.store = Store(str(site.root / "store"))
         self.db = duckdb.connect(config={"threads": 1})
@@ -46,7 +46,9 @@ class TransformBench:
     def run(self):
         """Gives what the step computed."""
         if self.project is None:
-            self.site.flow("", t=self.query, **dict.fromkeys(self.slices, "SELECT 1"))
+            self.site.flow(
+                f"transform: {{t: {{{self.settings}}}}}", t=self.query, **dict.fromkeys(self.slices, "SELECT 1")
+            )
             self.project = self.site.load()
         transform = self.project.find("t")
         inputs = {

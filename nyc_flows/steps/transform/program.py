@@ -94,6 +94,7 @@ def _compile(transform: Transform, inputs: Mapping[str, Schema], sizing: Sizing 
         if not may_run_unplanned(transform):
             raise
         return _unplanned(transform, inputs, error)
+    sizing = replace(sizing or Sizing(), avoids_full=spec.strategy == "incremental")
     analysis = analyse(query, inputs, _SET_TO_FULL if spec.strategy == "full" else sizing)
     slicing, clock = analysis.slicing, analysis.clock
     _require_incremental(transform, slicing)

@@ -49,26 +49,29 @@ class Sizer:
 
     def __post_init__(self) -> None:
         self._sizes = {name: input_size(content) for name, content in self.inputs.items()}
-        self._objections: dict[str, str] = {}
+        self._doubts: dict[str, str] = {}
         self._repeats = False
         if self.current and self.is_same_code and _are_alike(self.current.sizes, self._sizes):
-            self._sizes, self._objections, self._repeats = self.current.sizes, dict(self.current.objections), True
+            self._sizes, self._doubts, self._repeats = self.current.sizes, dict(self.current.doubts), True
 
     def sizing(self) -> Sizing:
         """What the planner chooses by."""
-        return Sizing(self._sizes, self.current.name if self.current else None, self._objection)
+        return Sizing(self._sizes, self.current.name if self.current else None, self._objection, self._doubt)
 
     def choice(self, slicing: Slicing) -> StrategyChoice:
         """The record of what was chosen, and of the answers that led to it."""
-        return StrategyChoice(name=slicing.name, sizes=self._sizes, objections=self._objections)
+        return StrategyChoice(name=slicing.name, sizes=self._sizes, doubts=self._doubts)
 
     def _objection(self, slicing: Slicing) -> str | None:
         sorted_inputs = [name for name in slicing.divided if self.inputs[name].ordered]
         if slicing.strategy == "by_key" and slicing.sees_order and sorted_inputs:
             return f"a choice among ties that is left to the order of {sorted_inputs[0]}"
+        return None
+
+    def _doubt(self, slicing: Slicing) -> str | None:
         if not self._repeats and (found := self._measure(slicing)):
-            self._objections[slicing.name] = found
-        return self._objections.get(slicing.name)
+            self._doubts[slicing.name] = found
+        return self._doubts.get(slicing.name)
 
     def _measure(self, slicing: Slicing) -> str | None:
         largest = max(slicing.divided, key=lambda name: self._sizes[name].rows)
