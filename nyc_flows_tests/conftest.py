@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -17,6 +18,8 @@ os.environ.update(
 )
 for name in ("NYC_FLOWS_PROJECT", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
     os.environ.pop(name, None)
+# A shell makes a command in the background ignore Ctrl-C, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest.register_assert_rewrite("nyc_flows_tests.support", "nyc_flows_tests.promise")
 pytest_plugins = [

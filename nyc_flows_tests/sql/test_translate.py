@@ -176,7 +176,8 @@ def test_only_a_zoned_input_gives_a_zoned_output(tables):
         ("SELECT to_date(pickup) AS day, count(DISTINCT fare) FROM {{trips}} GROUP BY day", "by_month"),
         ("SELECT VendorID, round(avg(cast(fare AS decimal(8,2))), 1), sum(fare) FROM {{trips}} GROUP BY 1", "combine"),
         ("SELECT cast(rand() AS string) FROM {{trips}}", "full"),
-        ("SELECT unix_timestamp() FROM {{trips}}", "full"),
+        ("SELECT unix_timestamp() FROM {{trips}}", "map"),
+        ("SELECT count(*) FROM {{trips}} GROUP BY unix_timestamp() % VendorID", "full"),
     ],
 )
 def test_the_planner_sees_through_rewrites(tables, text, strategy):

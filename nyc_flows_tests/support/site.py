@@ -73,16 +73,17 @@ class Site:
         assert not {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
         return outcomes
 
-    def content(self, name):
+    def content(self, name, project=None):
         from nyc_flows.store.tables import read_snapshot
 
-        project = self.load()
+        project = project or self.load()
         return read_snapshot(Store(project.store), project.table(project.find(name).ref).ref).manifest.content
 
     def rows(self, name, query="FROM t ORDER BY ALL"):
         """The result of a query on the stored table, which it knows as `t`."""
-        content = self.content(name)
-        with Store(self.load().store).local(content.files) as paths, Duck().connect() as connection:
+        project = self.load()
+        content = self.content(name, project)
+        with Store(project.store).local(content.files) as paths, Duck().connect() as connection:
             connection.execute(f"CREATE VIEW t AS {scan(paths, content.columns)}")
             return connection.execute(query).fetchall()
 
