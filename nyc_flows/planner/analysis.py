@@ -92,7 +92,16 @@ def _followed(
         slicing = StrategyChooser(query, tree, PlanFacts(root), inputs, binder, sizing).choose(clock)
     timeless_plan = clock.marked_plan if clock else root
     canonical = _by_meaning(tree, timeless_plan) if timeless_plan else known.canonical
-    return replace(known, slicing=slicing, reads=columns_read(root, inputs), canonical=canonical)
+    return replace(known, slicing=slicing, reads=_reads(root, slicing, inputs), canonical=canonical)
+
+
+def _reads(root: Operator, slicing: Slicing, inputs: Mapping[str, Schema]) -> dict[str, Schema]:
+    """A column can decide which slice a row is in and not affect the result, as one of an unused window does."""
+    reads, dividing = columns_read(root, inputs), slicing.dividing_columns()
+    return {
+        name: tuple(column for column in columns if column in reads[name] or (name, column.name) in dividing)
+        for name, columns in inputs.items()
+    }
 
 
 def _not_parsed(query: Query, inputs: Mapping[str, Schema]) -> Analysis:

@@ -68,3 +68,14 @@ class Reach:
     """If one of these has a null, every part can be affected."""
     is_aggregated: bool = False
     """The query groups or ranks the input before it joins it, so leaving out rows saves more than a scan."""
+
+    def columns(self) -> set[tuple[str, str]]:
+        """The input and the name of each column that following a change looks at."""
+        found = {(values.rows.input, values.column) for values in self.unless_null}
+        pending = [*self.rows, *(values.rows for values in self.unless_null)]
+        while pending:
+            if isinstance(rows := pending.pop(), MatchingRows):
+                for column, fact in rows.conditions:
+                    found |= {(rows.input, column), (fact.values.rows.input, fact.values.column)}
+                    pending.append(fact.values.rows)
+        return found

@@ -68,6 +68,13 @@ class Slicing:
         """One slice for the whole table."""
         return Slicing("full", name="full", forced_by=forced_by, advice=advice)
 
+    def dividing_columns(self) -> set[tuple[str, str]]:
+        """The input and the name of each column by which rows are put in parts, or changes are followed."""
+        mappings = (self.divided, *(key.columns for key in self.keys))
+        found = {(name, column.name) for columns in mappings for name, column in columns.items() if column}
+        found.update((one.input, column.name) for one in self.clock.filters for column in one.columns)
+        return found.union(*(reach.columns() for reach in self.reach.values()))
+
     def divisible_step(self, query: Query) -> Query:
         """What is run for a slice: the transform's `query`, or the first step of its combination."""
         return self.combination.partial if self.combination else query

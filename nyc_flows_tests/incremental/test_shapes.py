@@ -308,3 +308,16 @@ def test_rows_leave_when_the_threshold_of_a_clock_filter_becomes_null(site):
     assert bench.manifest.content.rows > 0
     bench.now += timedelta(days=10)
     assert bench.run().content.rows == 0
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT kind FROM (SELECT kind, count(*) OVER (PARTITION BY t) AS unused FROM @orders)",
+        "SELECT kind FROM (SELECT kind, (SELECT max(name) FROM @customers WHERE customer = o.customer) FROM @orders o)",
+    ],
+)
+def test_a_column_that_only_divides_the_rows_counts_as_read(site, query):
+    bench = shop(site, query)
+    bench.put("customers", "all", customers(edited=304)).put("orders", "2014-01", orders("2014-01", 1)).run()
+    assert bench.put("orders", "2014-03", None).run().content.rows == 220
