@@ -1,6 +1,6 @@
 """Turns a query's proven divisions into candidate strategies, and ranks them by what a typical change would cost."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,7 +10,6 @@ from nyc_flows.model.periods import Unit
 from nyc_flows.model.schema import TIME_TYPES
 from nyc_flows.planner.divisions import ProvenDivision
 from nyc_flows.planner.plan_facts import PlanFacts
-from nyc_flows.planner.row_sets import Reach
 from nyc_flows.sql import operators
 from nyc_flows.sql.expressions import AggregateCall
 from nyc_flows.sql.operators import Operator
@@ -131,7 +130,7 @@ def _has(operator: Operator, kinds: tuple[type[Operator], ...]) -> bool:
 
 
 def typical_cost(
-    candidate: Candidate, reach: Mapping[str, Reach], sizes: Mapping[str, InputSize], plan: PlanFacts
+    candidate: Candidate, followed: Collection[str], sizes: Mapping[str, InputSize], plan: PlanFacts
 ) -> float:
     """The share of the query's work that a typical change repeats. Inputs count by their rows and how they grow."""
     names = plan.inputs_beneath[plan.root]
@@ -146,7 +145,7 @@ def typical_cost(
     def share_of(name: str) -> float:
         if name in divided:
             return share
-        return max(share, _BY_JOIN_KEY) if name in reach else 1
+        return max(share, _BY_JOIN_KEY) if name in followed else 1
 
     return round(sum(weight * share_of(name) for name, weight in weights.items()) / sum(weights.values()), 9)
 

@@ -4,6 +4,7 @@ These are plain values. The planner derives them from a query, and the transform
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 
@@ -49,7 +50,7 @@ class MatchingRows:
     place: int = 0
     """Tells apart the places where a query reads the same input. Facts from one place are about the same row."""
 
-    @property
+    @cached_property
     def lookups(self) -> int:
         """How many inputs must be searched to find these rows."""
         return 1 + max(membership.values.rows.lookups for _, membership in self.conditions)

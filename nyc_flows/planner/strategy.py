@@ -1,7 +1,9 @@
 """Chooses how a query is divided into slices. What is sound follows from the query, and sizes choose among that."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from heapq import heappop, heappush
+from itertools import islice
 
 from nyc_flows.model.digest import digest
 from nyc_flows.model.manifest import InputSize
@@ -75,7 +77,7 @@ class StrategyChooser:
         divisions = list(self._divisions())
         errors: list[NotSplitError] = []
         doubted: list[tuple[Slicing, Candidate]] = []
-        for candidate in sorted(candidates_from(divisions, self._plan), key=self._rank)[:_MOST_CANDIDATES]:
+        for candidate in islice(self._cheapest_first(candidates_from(divisions, self._plan)), _MOST_CANDIDATES):
             # A second step and a search for changed keys are extra work, which must be paid for by work that is kept.
             has_extra_work = candidate.second_step or candidate.strategy == "by_key"
             if has_extra_work and self._cost(candidate) > _MOST_COST_WITH_EXTRA_WORK:
@@ -110,9 +112,23 @@ class StrategyChooser:
     def _cost(self, candidate: Candidate) -> float:
         return typical_cost(candidate, self._reach(candidate), self._sizes, self._plan)
 
-    def _rank(self, candidate: Candidate) -> tuple[float, ...]:
-        discount = _SWITCH_FACTOR if candidate.name == self._sizing.current else 1
-        return self._cost(candidate) / discount, *preference(candidate)
+    def _cheapest_first(self, candidates: list[Candidate]) -> Iterator[Candidate]:
+        """Proving which inputs can be followed is slow, so it is done only for a candidate that could be next."""
+
+        def entry(position: int, followed: Collection[str], is_proven: bool) -> tuple[tuple[float, ...], int, bool]:
+            candidate = candidates[position]
+            discount = _SWITCH_FACTOR if candidate.name == self._sizing.current else 1
+            cost = typical_cost(candidate, followed, self._sizes, self._plan) / discount
+            return (cost, *preference(candidate)), position, is_proven
+
+        # At best, every input can be followed.
+        queue = sorted(entry(position, self._names, False) for position in range(len(candidates)))
+        while queue:
+            _, position, is_proven = heappop(queue)
+            if is_proven:
+                yield candidates[position]
+            else:
+                heappush(queue, entry(position, self._reach(candidates[position]), True))
 
     def _reach(self, candidate: Candidate) -> dict[str, Reach]:
         top = candidate.division.top if candidate.strategy == "combine" else candidate.first_step
