@@ -45,3 +45,15 @@ def site(tmp_path):
     from nyc_flows_tests.support.site import Site
 
     return Site(tmp_path / "project")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """Dagster keeps the instance of the last `with` block in a global, and restores an older one when the block ends.
+
+    Fixtures of different scopes end out of order, which would leave a closed instance there for all later tests.
+    """
+    from dagster._core.storage.defs_state.base import set_defs_state_storage
+
+    with set_defs_state_storage(None):
+        return (yield)
