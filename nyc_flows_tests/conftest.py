@@ -51,7 +51,7 @@ def site(tmp_path):
 def pytest_runtest_protocol():
     """Dagster keeps the instance of the last `with` block in a global, and restores an older one when the block ends.
 
-    Fixtures of different scopes end out of order, which would leave a closed instance there for all later tests.
+    Blocks that overlap, or that enter one instance twice, can leave a closed instance there for all later tests.
     """
     from dagster._core.storage.defs_state.base import set_defs_state_storage
 
