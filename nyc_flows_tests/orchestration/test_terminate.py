@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 
 import dagster as dg
+import pandas  # noqa: F401  A first import takes so long that a signal meant for a query would arrive during it.
 import pytest
 
 from nyc_flows.engines import interruption
